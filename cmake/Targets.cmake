@@ -1,0 +1,25 @@
+# Settings that every target of this project shares. None of them but C++20 reaches a user's targets.
+function(gradweave_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  # Options are structs whose unnamed fields keep their defaults, which -Wextra would report.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                                           $<$<BOOL:${GRADWEAVE_WERROR}>:-Werror>)
+endfunction()
+
+# One library room: include/ is public, src/ is private, and internal/ is for the rooms that use it.
+#   gradweave_room(NAME USES <room>... SOURCES <file>...)
+function(gradweave_room name)
+  cmake_parse_arguments(ROOM "" "" "USES;SOURCES" ${ARGN})
+  set(target gradweave_${name})
+  add_library(${target} ${ROOM_SOURCES})
+  add_library(gradweave::${name} ALIAS ${target})
+  gradweave_configure(${target})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                       PRIVATE src internal)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  foreach(room IN LISTS ROOM_USES)
+    target_link_libraries(${target} PUBLIC gradweave::${room})
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${room}/internal)
+  endforeach()
+endfunction()

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace gradweave {
+
+/// What one kernel cost, summed over the profiled runs.
+struct ProfileEntry {
+  /// The op's type, or the name of a fused kernel.
+  std::string kernel;
+  /// The nodes that it computes, in order of creation.
+  std::vector<std::string> nodes;
+  int64_t calls = 0;
+  double seconds = 0;
+  /// Arithmetic of the textbook algorithm, so a cleverer one can seem to exceed the processor's peak.
+  double flops = 0;
+  /// The size of its outputs in one call.
+  int64_t output_bytes = 0;
+};
+
+/// Collects the time of each kernel in the runs that it is passed to. For one thread at a time.
+class Profile {
+ public:
+  /// In the order in which the kernels first ran.
+  const std::vector<ProfileEntry>& entries() const { return entries_; }
+  /// Adds to the entry with the same kernel and nodes.
+  void add(ProfileEntry entry);
+  /// The `rows` slowest kernels, with time per call, share and GFLOP/s.
+  std::string table(size_t rows = 25) const;
+
+ private:
+  std::vector<ProfileEntry> entries_;
+  std::unordered_map<std::string, size_t> places_;
+};
+
+}  // namespace gradweave

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace gradweave {
+
+/// A dimension whose size is not known until a value is fed.
+inline constexpr int64_t any = -1;
+
+/// An integer of any type, so that `{batch.size(), 784}` needs no cast.
+struct Integer {
+  template <std::integral T>
+  constexpr Integer(T number) : value(static_cast<int64_t>(number)) {}
+  int64_t value;
+};
+
+/// The dimensions of a tensor. `{}` is a scalar. In a graph, dimensions or even the rank may be unknown.
+class Shape {
+ public:
+  Shape() = default;
+  Shape(std::initializer_list<Integer> dims);
+  explicit Shape(std::vector<int64_t> dims);
+
+  /// A shape of which not even the rank is known.
+  static Shape unknown();
+  /// A shape with `rank` unknown dimensions.
+  static Shape of_rank(int64_t rank);
+
+  bool has_rank() const { return has_rank_; }
+  /// Whether the rank and every dimension are known.
+  bool is_known() const;
+  /// The number of dimensions, or `any`.
+  int rank() const { return has_rank_ ? static_cast<int>(dims_.size()) : static_cast<int>(any); }
+  /// The number of elements, or `any`.
+  int64_t size() const;
+  /// One dimension; negative axes count from the end. Gives `any` if the rank is unknown.
+  int64_t operator[](int64_t axis) const;
+  const std::vector<int64_t>& dims() const { return dims_; }
+
+  /// Whether one tensor could have both shapes.
+  bool is_compatible_with(const Shape& other) const;
+  bool operator==(const Shape&) const = default;
+
+ private:
+  std::vector<int64_t> dims_;
+  bool has_rank_ = true;
+};
+
+/// "[?, 784]", or "[...]" for an unknown rank.
+std::string to_string(const Shape& shape);
+std::ostream& operator<<(std::ostream& stream, const Shape& shape);
+
+}  // namespace gradweave

@@ -1,0 +1,86 @@
+// The file layer: every read and write of the library goes through here. Failures throw Error, with the
+// path and the system's reason.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace gradweave {
+
+/// An open file descriptor and the path that messages call it by.
+class FileHandle {
+ public:
+  FileHandle(std::filesystem::path path, int flags, std::string_view verb);
+  FileHandle(FileHandle&& other) noexcept;
+  FileHandle& operator=(FileHandle&& other) noexcept;
+  ~FileHandle();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ protected:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+/// A regular file, for reading at any offset from any thread.
+class InputFile : public FileHandle {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+
+  /// As of when it was opened.
+  uint64_t size() const { return size_; }
+  /// Throws "is cut short" if the file ends first; the second form does so before it allocates.
+  void read(uint64_t offset, void* into, size_t bytes) const;
+  std::string read(uint64_t offset, uint64_t bytes) const;
+
+ private:
+  void check_range(uint64_t offset, uint64_t bytes) const;
+
+  uint64_t size_ = 0;
+};
+
+/// A new file, written without a buffer. Never opens one that exists.
+class OutputFile : public FileHandle {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+
+  /// If this fails, the file is cut back to what it held before.
+  void append(std::string_view bytes);
+  void sync();
+  uint64_t size() const { return size_; }
+
+ private:
+  uint64_t size_ = 0;
+};
+
+/// Written under a temporary name, so that `path` always holds a whole file, the old or the new.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::filesystem::path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  /// Removes the temporary file unless it was committed.
+  ~AtomicFile();
+
+  OutputFile& file() { return temporary_; }
+  /// Syncs the file, renames it and syncs the folder.
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  OutputFile temporary_;
+  bool committed_ = false;
+};
+
+/// Also reads pipes.
+std::string read_file(const std::filesystem::path& path);
+/// Atomic.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+/// Replaces `to`, and syncs its folder.
+void rename_file(const std::filesystem::path& from, const std::filesystem::path& to);
+/// Makes the folder and its parents where they are missing.
+void make_folder(const std::filesystem::path& path);
+
+}  // namespace gradweave

@@ -1,0 +1,145 @@
+// The planner's working form of one run, which fusions read and change.
+//
+// Every shape is known and every value is written once: a write to a variable makes a new value. Views are
+// gone, since each use of a value carries the shape under which it is read.
+#pragma once
+
+#include <gradweave/core/op.h>
+
+#include <deque>
+#include <unordered_set>
+
+namespace gradweave::plan {
+
+struct Step;
+
+struct Value {
+  Step* step = nullptr;
+  int output = 0;
+  Shape shape;
+
+  explicit operator bool() const { return step != nullptr; }
+  bool operator==(const Value&) const = default;
+  bool same_data(const Value& other) const { return step == other.step && output == other.output; }
+  DType dtype() const;
+  /// No tensor unless the value is a constant.
+  Tensor constant() const;
+  /// The step that computes it under this very shape, if that is an op of this type; else null.
+  Step* from(std::string_view type) const;
+  /// Whether only one input of one step reads it.
+  bool has_one_use() const;
+};
+
+enum class StepKind {
+  compute,
+  constant,
+  feed,
+  /// A variable's value as the run begins.
+  variable,
+  /// Copies its input to a result of the run.
+  fetch,
+  /// Only makes sure that its inputs are computed.
+  target,
+};
+
+struct Step {
+  StepKind kind = StepKind::compute;
+  /// Null for a step that was made from a ready kernel.
+  const OpDef* op = nullptr;
+  const Attrs* attrs = nullptr;
+  /// The op's type, or a name for the ready kernel.
+  std::string type;
+  Kernel kernel;
+  std::vector<Value> inputs;
+  std::vector<TensorInfo> outputs;
+
+  /// The graph nodes whose work this is.
+  std::vector<int> nodes;
+  /// For feeds and fetches, the place in the call.
+  int place = 0;
+  /// The variable's node, for each output that is a variable's storage. A write has as many leading inputs.
+  std::vector<int> variables;
+  /// Whether a write ignores the old value.
+  bool overwrites = false;
+  /// A write that must come first although no data flows from it.
+  Step* after = nullptr;
+  /// Set for `Rewriter::derive`.
+  std::string derivation;
+  bool outlives_run = false;
+
+  /// Never less than that of an input, so a step cannot depend on one with a greater position.
+  int position = 0;
+  bool alive = true;
+  std::vector<int> use_counts;
+  /// Every step that reads this one, and perhaps some that have ceased to.
+  std::vector<Step*> readers;
+
+  bool is_write() const { return kind == StepKind::compute && !variables.empty(); }
+  /// Whether it must run even if nothing reads it.
+  bool is_needed() const;
+  Value output(int index = 0) { return {this, index, outputs[index].shape}; }
+  std::vector<TensorInfo> input_infos() const;
+  /// Sets up the op's own kernel.
+  Kernel prepare() const;
+};
+
+class Program {
+ public:
+  Step& add(Step step);
+  const Attrs* keep(Attrs attrs) { return &attrs_.emplace_back(std::move(attrs)); }
+  static void set_input(Step& step, size_t index, const Value& source);
+  /// Makes every reader of `old` read `replacement`, which must have as many elements.
+  static void redirect(const Value& old, const Value& replacement);
+  /// Removes the step, and then whatever only it needed. Returns the nodes of the removed steps.
+  static std::vector<int> remove(Step& step);
+  static std::vector<int> remove_if_unused(Step& step);
+  void remove_unused();
+  /// The living steps that read the value, each once.
+  static std::vector<Step*> readers(const Value& value);
+
+  std::deque<Step>& steps() { return steps_; }
+
+ private:
+  std::deque<Step> steps_;
+  std::deque<Attrs> attrs_;
+};
+
+/// Each phase calls the hook of every step that is alive at its start.
+enum class Phase {
+  /// Inputs first. Removes needless work and brings patterns into one form.
+  simplify,
+  /// Inputs first. Puts tuned kernels in place of products and convolutions.
+  fuse,
+  /// Readers first. Joins the element-wise steps that are left.
+  chain,
+};
+
+/// What an op's `rewrite` hook works with.
+class Rewriter {
+ public:
+  explicit Rewriter(Program& program);
+
+  Phase phase = Phase::simplify;
+  /// The step whose hook is running.
+  Step* step = nullptr;
+
+  Step& add(const OpDef& op, std::vector<Value> inputs, Attrs attrs = {});
+  Step& add(std::string name, std::vector<Value> inputs, std::vector<TensorInfo> outputs, Kernel kernel);
+  /// Another form of `source`, such as packed weights. `name` and `variant` tell the forms of one value
+  /// apart. It is computed once in a run, and if `source` is steady, only when that has changed.
+  Value derive(std::string name, const std::string& variant, const Value& source, TensorInfo output,
+               Kernel kernel);
+  /// Whether the value is a constant, or a variable that this run does not write.
+  bool is_steady(const Value& value) const;
+
+  /// Puts `replacement` in the place of `old`, and removes what that leaves unused.
+  static void replace(const Value& old, const Value& replacement);
+  /// The step that alone reads the value, under this very shape, if it is an op of this type; else null.
+  static Step* only_reader(const Value& value, std::string_view type);
+
+ private:
+  Program& program_;
+  std::unordered_set<int> written_variables_;
+};
+
+}  // namespace gradweave::plan

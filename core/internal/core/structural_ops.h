@@ -1,0 +1,30 @@
+// The definitions behind sources.h, and the part of Graph that only importers need.
+#pragma once
+
+#include <gradweave/core/graph.h>
+#include <gradweave/core/op.h>
+
+namespace gradweave {
+
+/// Placeholder, PlaceholderWithDefault, Const, VariableV2, Assign, Identity and NoOp.
+std::span<const OpDef* const> structural_ops();
+
+/// A shape rule: one output like input 0, its value included.
+std::vector<TensorInfo> infer_view(const OpContext& context);
+/// A gradient: that of output 0, unchanged.
+Output pass_gradient(const GradientContext& context);
+
+struct ImportedVariable {
+  /// The VariableV2 node.
+  Node storage;
+  /// What the Variable is as an Output: usually `<key>/read`, but the storage's own output will do.
+  Output read;
+  /// May be no node. It runs only when asked for: reading the variable before it has a value is an error.
+  Node initializer;
+  bool trainable = true;
+};
+
+/// Makes existing nodes known to `Graph::variables`.
+Variable declare_variable(const ImportedVariable& variable);
+
+}  // namespace gradweave

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace gradweave {
+
+/// Runs plans, one at a time, in memory that it keeps from run to run.
+class Executor {
+ public:
+  explicit Executor(const detail::GraphState& graph, bool check_numerics)
+      : graph_(graph), check_numerics_(check_numerics) {}
+
+  /// `results` must have the plan's dtypes and shapes. `profile` may be null.
+  void run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results, Profile* profile);
+
+ private:
+  void make_room(const plan::Plan& plan);
+  Buffers locate(const plan::Instruction& instruction);
+  void run_watched(const plan::Instruction& instruction, Profile* profile);
+
+  const detail::GraphState& graph_;
+  bool check_numerics_;
+  std::shared_ptr<void> arena_;
+  size_t arena_bytes_ = 0;
+  std::vector<std::string> strings_;
+  std::vector<std::byte*> regions_;
+  std::vector<void*> addresses_;
+};
+
+}  // namespace gradweave

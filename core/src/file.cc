@@ -1,0 +1,168 @@
+#include "core/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <random>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace gradweave {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_with(int code, std::string_view verb, const fs::path& path) {
+  fail("cannot {} '{}': {}", verb, path.string(), std::generic_category().message(code));
+}
+
+/// Repeats a system call that a signal interrupts.
+template <class Call>
+auto uninterrupted(const Call& call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+class Folder : FileHandle {
+ public:
+  explicit Folder(const fs::path& path) : FileHandle(path.empty() ? "." : path, O_RDONLY, "open") {}
+  void sync() const {
+    // Some file systems cannot sync a folder, and say so with EINVAL.
+    if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_with(errno, "sync", path_);
+  }
+};
+
+class Stream : FileHandle {
+ public:
+  explicit Stream(const fs::path& path) : FileHandle(path, O_RDONLY, "read") {}
+  std::string read_all() const {
+    std::string bytes;
+    std::array<char, 1 << 16> block{};
+    while (const ssize_t count =
+               uninterrupted([&] { return ::read(descriptor_, block.data(), block.size()); })) {
+      if (count < 0) fail_with(errno, "read", path_);
+      bytes.append(block.data(), count);
+    }
+    return bytes;
+  }
+};
+
+OutputFile create_beside(const fs::path& path) {
+  const fs::path folder = path.parent_path();
+  if (::access(folder.empty() ? "." : folder.c_str(), W_OK) != 0) fail_with(errno, "write", path);
+  return OutputFile(folder / fmt::format(".gradweave-{}-{:08x}.tmp", ::getpid(), std::random_device()()));
+}
+
+}  // namespace
+
+FileHandle::FileHandle(fs::path path, int flags, std::string_view verb)
+    : path_(std::move(path)),
+      descriptor_(uninterrupted([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); })) {
+  if (descriptor_ < 0) fail_with(errno, verb, path_);
+}
+
+FileHandle::FileHandle(FileHandle&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+FileHandle& FileHandle::operator=(FileHandle&& other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+FileHandle::~FileHandle() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+InputFile::InputFile(const fs::path& path) : FileHandle(path, O_RDONLY | O_NONBLOCK, "read") {
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0) fail_with(errno, "read", path_);
+  if (S_ISDIR(status.st_mode)) fail_with(EISDIR, "read", path_);
+  if (!S_ISREG(status.st_mode)) fail("cannot read '{}': it is not a regular file", path_.string());
+  size_ = status.st_size;
+}
+
+void InputFile::check_range(uint64_t offset, uint64_t bytes) const {
+  if (offset > size_ || bytes > size_ - offset) {
+    fail("'{}' is cut short: {} bytes are needed at offset {}, but it has {}", path_.string(), bytes, offset,
+         size_);
+  }
+}
+
+void InputFile::read(uint64_t offset, void* into, size_t bytes) const {
+  check_range(offset, bytes);
+  for (size_t done = 0; done < bytes;) {
+    const ssize_t count = uninterrupted([&] {
+      return ::pread(descriptor_, static_cast<char*>(into) + done, bytes - done,
+                     static_cast<off_t>(offset + done));
+    });
+    if (count < 0) fail_with(errno, "read", path_);
+    if (count == 0) fail("'{}' is cut short: it shrank while it was being read", path_.string());
+    done += count;
+  }
+}
+
+std::string InputFile::read(uint64_t offset, uint64_t bytes) const {
+  check_range(offset, bytes);
+  std::string content(bytes, '\0');
+  read(offset, content.data(), content.size());
+  return content;
+}
+
+OutputFile::OutputFile(const fs::path& path)
+    : FileHandle(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, "create") {}
+
+void OutputFile::append(std::string_view bytes) {
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const ssize_t count = uninterrupted([&] { return ::write(descriptor_, rest.data(), rest.size()); });
+    if (count < 0) {
+      const int code = errno;
+      const bool cut_back = ::ftruncate(descriptor_, static_cast<off_t>(size_)) == 0;
+      fail_with(code, cut_back ? "write" : "write or repair", path_);
+    }
+    rest.remove_prefix(count);
+  }
+  size_ += bytes.size();
+}
+
+void OutputFile::sync() {
+  if (::fsync(descriptor_) != 0) fail_with(errno, "sync", path_);
+}
+
+AtomicFile::AtomicFile(const fs::path& path) : path_(path), temporary_(create_beside(path)) {}
+
+AtomicFile::~AtomicFile() {
+  if (!committed_) ::unlink(temporary_.path().c_str());
+}
+
+void AtomicFile::commit() {
+  temporary_.sync();
+  rename_file(temporary_.path(), path_);
+  committed_ = true;
+}
+
+std::string read_file(const fs::path& path) { return Stream(path).read_all(); }
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile atomic(path);
+  atomic.file().append(bytes);
+  atomic.commit();
+}
+
+void rename_file(const fs::path& from, const fs::path& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) fail_with(errno, "write", to);
+  Folder(to.parent_path()).sync();
+}
+
+void make_folder(const fs::path& path) {
+  std::error_code problem;
+  if (!path.empty()) fs::create_directories(path, problem);
+  if (problem) fail_with(problem.value(), "create the folder", path);
+}
+
+}  // namespace gradweave

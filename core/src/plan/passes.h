@@ -1,0 +1,70 @@
+// The planner's passes, in the order in which they run. Each is about linear in the nodes that the run
+// needs, and none is recursive.
+#pragma once
+
+#include <unordered_set>
+
+#include "core/program.h"
+#include "plan/plan.h"
+
+namespace gradweave::plan {
+
+struct Selection {
+  /// The nodes that the run needs, inputs first.
+  std::vector<int> nodes;
+  /// The place of each fed tensor in the call.
+  std::map<detail::Edge, size_t> feeds;
+  /// The nodes and feeds whose values decide a shape.
+  std::unordered_set<int> deciding_nodes;
+  std::unordered_set<size_t> deciding_feeds;
+  /// The targets, with each NoOp replaced by what it groups.
+  std::vector<int> targets;
+};
+
+/// Checks the feeds, and finds what the fetches and targets need.
+Selection prune(const detail::GraphState& graph, const Request& request);
+
+/// Which writes each node comes after.
+class Versions {
+ public:
+  Versions(const detail::GraphState& graph, const Selection& selection);
+
+  /// The last write of `variable` among the node and its ancestors, or -1.
+  int last_write(int node, int variable) const;
+  /// The same among the ancestors alone.
+  int last_write_before(int node, int variable) const;
+  /// The last write of any variable among the ancestors, or -1.
+  int any_write_before(int node) const;
+
+ private:
+  /// By variable. Nodes that add nothing share their input's.
+  using Writes = std::shared_ptr<const std::map<int, int>>;
+
+  static Writes joined(const std::vector<Writes>& parts);
+  static int find(const std::unordered_map<int, Writes>& table, int node, int variable);
+
+  std::unordered_map<int, Writes> before_;
+  std::unordered_map<int, Writes> through_;
+};
+
+/// Makes the steps: infers every shape from the feeds', folds constants, and sees through views.
+void bind(const detail::GraphState& graph, const Request& request, const Selection& selection,
+          const Versions& versions, Program& program);
+
+/// Makes one step of pure steps that compute the same.
+void merge_duplicates(Program& program);
+
+/// Runs the ops' hooks.
+void rewrite(Program& program);
+
+/// The living steps, inputs first and writes as late as can be. Renumbers their positions.
+std::vector<Step*> order(Program& program);
+
+/// Copies the old value of a variable wherever it is read after being overwritten.
+std::vector<Step*> keep_old_values(Program& program, const std::vector<Step*>& steps);
+
+/// Sets up the kernels and gives each value its place.
+Plan lay_out(const detail::GraphState& graph, const Request& request, const std::vector<Step*>& steps,
+             int threads, SessionStore& store);
+
+}  // namespace gradweave::plan

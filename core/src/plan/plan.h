@@ -1,0 +1,65 @@
+// A finished plan: kernels in order, and where each finds its data. Plans never change.
+#pragma once
+
+#include "session_store.h"
+
+namespace gradweave::plan {
+
+/// What one run asks for.
+struct Request {
+  std::span<const Feed> feeds;
+  std::span<const detail::Edge> fed;
+  std::span<const detail::Edge> fetches;
+  std::span<const int> targets;
+};
+
+/// An address: `fixed`, or `offset` bytes into one of the run's regions.
+struct Slot {
+  enum Region : int { none = -1, arena, strings, first_feed };  // the results follow the feeds
+
+  int region = none;
+  size_t offset = 0;
+  void* fixed = nullptr;
+};
+
+struct Instruction {
+  Kernel kernel;
+  /// Inputs, then outputs.
+  std::vector<Slot> slots;
+  size_t input_count = 0;
+  size_t scratch_offset = 0;
+  size_t worker_scratch_offset = 0;
+  size_t worker_stride = 0;
+  uint64_t random_key = 0;
+  const uint64_t* random_counter = nullptr;
+  /// If set, the output is this value, and the kernel runs only when it is stale.
+  std::shared_ptr<DerivedValue> derived;
+
+  // For errors, profiles and checks.
+  std::string type;
+  std::vector<int> nodes;
+  std::vector<TensorInfo> operands;
+};
+
+struct Plan {
+  std::vector<Instruction> instructions;
+  size_t arena_bytes = 0;
+  size_t string_count = 0;
+  size_t most_slots = 0;
+  std::vector<TensorInfo> results;
+  std::vector<Tensor> constants;
+
+  /// The variables that must have a value as the run begins.
+  std::vector<StoredVariable*> reads;
+  std::vector<StoredVariable*> writes;
+  std::vector<uint64_t*> random_counters;
+  bool has_state = false;
+
+  /// The feeds that decide shapes, by place, with the values that this plan was made for.
+  std::vector<std::pair<size_t, Tensor>> fixed_feeds;
+};
+
+std::shared_ptr<const Plan> make_plan(const detail::GraphState& graph, const Request& request,
+                                      const SessionOptions& options, SessionStore& store);
+
+}  // namespace gradweave::plan

@@ -1,0 +1,108 @@
+#include "core/program.h"
+
+#include <unordered_set>
+
+namespace gradweave::plan {
+namespace {
+
+bool is_unused(const Step& step) {
+  return step.alive && !step.is_needed() &&
+         std::ranges::all_of(step.use_counts, [](int count) { return count == 0; });
+}
+
+}  // namespace
+
+DType Value::dtype() const { return step->outputs[output].dtype; }
+bool Value::has_one_use() const { return step->use_counts[output] == 1; }
+
+Tensor Value::constant() const {
+  if (step->kind != StepKind::constant) return {};
+  const Tensor& value = step->outputs[output].value;
+  return value.shape() == shape ? value : value.reshape(shape);
+}
+
+Step* Value::from(std::string_view type) const {
+  return step->op && step->type == type && step->outputs[output].shape == shape ? step : nullptr;
+}
+
+bool Step::is_needed() const {
+  return kind == StepKind::fetch || kind == StepKind::target || is_write() ||
+         (op && (op->kind == OpKind::stateful || op->can_fail));
+}
+
+std::vector<TensorInfo> Step::input_infos() const {
+  std::vector<TensorInfo> infos;
+  infos.reserve(inputs.size());
+  for (const Value& input : inputs) infos.push_back({input.dtype(), input.shape, input.constant()});
+  return infos;
+}
+
+Kernel Step::prepare() const { return op->prepare({*attrs, input_infos(), outputs}); }
+
+Step& Program::add(Step step) {
+  Step& added = steps_.emplace_back(std::move(step));
+  added.use_counts.resize(added.outputs.size());
+  for (const Value& input : added.inputs) {
+    ++input.step->use_counts[input.output];
+    input.step->readers.push_back(&added);
+    added.position = std::max(added.position, input.step->position);
+  }
+  return added;
+}
+
+void Program::set_input(Step& step, size_t index, const Value& source) {
+  Value& input = step.inputs[index];
+  --input.step->use_counts[input.output];
+  input.step = source.step;
+  input.output = source.output;
+  ++source.step->use_counts[source.output];
+  source.step->readers.push_back(&step);
+}
+
+void Program::redirect(const Value& old, const Value& replacement) {
+  for (Step* reader : readers(old)) {
+    for (size_t index = 0; index < reader->inputs.size(); ++index) {
+      if (reader->inputs[index].same_data(old)) set_input(*reader, index, replacement);
+    }
+  }
+}
+
+std::vector<int> Program::remove(Step& step) {
+  std::vector<int> nodes;
+  std::vector<Step*> pending{&step};
+  step.alive = false;
+  while (!pending.empty()) {
+    const Step& removed = *pending.back();
+    pending.pop_back();
+    nodes.insert(nodes.end(), removed.nodes.begin(), removed.nodes.end());
+    for (const Value& input : removed.inputs) {
+      --input.step->use_counts[input.output];
+      if (!is_unused(*input.step)) continue;
+      input.step->alive = false;
+      pending.push_back(input.step);
+    }
+  }
+  return nodes;
+}
+
+std::vector<int> Program::remove_if_unused(Step& step) {
+  return is_unused(step) ? remove(step) : std::vector<int>();
+}
+
+void Program::remove_unused() {
+  for (Step& step : steps_) remove_if_unused(step);
+}
+
+std::vector<Step*> Program::readers(const Value& value) {
+  std::vector<Step*> found;
+  std::unordered_set<const Step*> seen;
+  const auto is_value = [&](const Value& input) { return input.same_data(value); };
+  for (Step* reader : value.step->readers) {
+    if (reader->alive && seen.insert(reader).second && std::ranges::any_of(reader->inputs, is_value)) {
+      found.push_back(reader);
+    }
+  }
+  return found;
+}
+
+}  // namespace gradweave::plan

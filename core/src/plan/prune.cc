@@ -1,0 +1,133 @@
+#include <set>
+
+#include "core/fail.h"
+#include "plan/passes.h"
+
+namespace gradweave::plan {
+namespace {
+
+using detail::Edge;
+using detail::GraphState;
+using detail::NodeRecord;
+
+/// For each selected node, the node that first needed it, or -1 if the caller asked for it.
+using NeededBy = std::unordered_map<int, int>;
+
+std::map<Edge, size_t> check_feeds(const GraphState& graph, const Request& request) {
+  std::map<Edge, size_t> places;
+  for (size_t place = 0; place < request.feeds.size(); ++place) {
+    const Edge edge = request.fed[place];
+    const Tensor& value = request.feeds[place].value;
+    const TensorInfo& wanted = graph.info(edge);
+    if (value.dtype() != wanted.dtype) {
+      fail("{}: needs {}, but was fed {}", graph.describe(edge.node), wanted.dtype, value.dtype());
+    }
+    if (!wanted.shape.is_compatible_with(value.shape())) {
+      fail("{}: needs the shape {}, but was fed {}", graph.describe(edge.node), wanted.shape, value.shape());
+    }
+    if (!places.emplace(edge, place).second) fail("{}: is fed twice", graph.describe(edge.node));
+  }
+  return places;
+}
+
+NeededBy walk_back(const GraphState& graph, const Request& request, const std::map<Edge, size_t>& feeds) {
+  NeededBy needed_by;
+  std::vector<int> pending;
+  const auto need = [&](int node, int reader) {
+    if (needed_by.emplace(node, reader).second) pending.push_back(node);
+  };
+  const auto need_tensor = [&](Edge edge, int reader) {
+    if (!feeds.contains(edge)) need(edge.node, reader);
+  };
+  const auto need_effect = [&](int node, int reader) {
+    if (graph.nodes[node].outputs.size() != 1 || !feeds.contains({node, 0})) need(node, reader);
+  };
+
+  for (const Edge fetch : request.fetches) need_tensor(fetch, -1);
+  for (const int target : request.targets) need_effect(target, -1);
+  while (!pending.empty()) {
+    const NodeRecord& node = graph.nodes[pending.back()];
+    pending.pop_back();
+    for (const Edge input : node.inputs) need_tensor(input, node.id);
+    for (const int control : node.control_inputs) need_effect(control, node.id);
+  }
+  return needed_by;
+}
+
+std::string explain_need(const GraphState& graph, const NeededBy& needed_by, int placeholder) {
+  std::vector<int> chain;
+  for (int node = needed_by.at(placeholder); node >= 0; node = needed_by.at(node)) chain.push_back(node);
+  if (chain.empty()) return "it was asked for";
+  std::string text = graph.describe(chain.back()) + " needs it";
+  if (chain.size() > 1) text += fmt::format(" through '{}'", graph.nodes[chain[chain.size() - 2]].name);
+  if (chain.size() > 2) text += fmt::format(" and '{}'", graph.nodes[chain[0]].name);
+  return text;
+}
+
+void check_runnable(const GraphState& graph, const std::vector<int>& nodes, const NeededBy& needed_by) {
+  std::map<std::string_view, int> without_kernel;
+  std::string unfed;
+  for (const int id : nodes) {
+    const NodeRecord& node = graph.nodes[id];
+    const OpKind kind = node.op->kind;
+    if (kind == OpKind::placeholder) {
+      unfed += fmt::format("{}{} ({} {}) was not fed: {}", unfed.empty() ? "" : "; ", graph.describe(id),
+                           node.outputs[0].dtype, node.outputs[0].shape, explain_need(graph, needed_by, id));
+    } else if (kind == OpKind::unsupported) {
+      without_kernel.emplace(node.op->type, id);
+    }
+  }
+  std::string missing;
+  for (const auto& [type, id] : without_kernel) missing += (missing.empty() ? "" : ", ") + graph.describe(id);
+  if (!missing.empty()) fail("this run needs ops that gradweave cannot run: {}", missing);
+  if (!unfed.empty()) fail("{}", unfed);
+}
+
+void find_deciding_values(const GraphState& graph, Selection& selection) {
+  for (auto id = selection.nodes.rbegin(); id != selection.nodes.rend(); ++id) {
+    const NodeRecord& node = graph.nodes[*id];
+    const bool decides = selection.deciding_nodes.contains(node.id);
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (node.uses[index] != InputUse::constant && !(decides && node.uses[index] == InputUse::data))
+        continue;
+      if (const auto feed = selection.feeds.find(node.inputs[index]); feed != selection.feeds.end()) {
+        selection.deciding_feeds.insert(feed->second);
+      } else {
+        selection.deciding_nodes.insert(node.inputs[index].node);
+      }
+    }
+  }
+}
+
+std::vector<int> ungroup(const GraphState& graph, std::span<const int> targets, const NeededBy& selected) {
+  std::vector<int> pending(targets.begin(), targets.end());
+  std::set<int> seen;
+  std::vector<int> members;
+  while (!pending.empty()) {
+    const NodeRecord& node = graph.nodes[pending.back()];
+    pending.pop_back();
+    if (!selected.contains(node.id) || !seen.insert(node.id).second) continue;
+    if (node.op->kind == OpKind::no_op) {
+      pending.insert(pending.end(), node.control_inputs.begin(), node.control_inputs.end());
+    } else {
+      members.push_back(node.id);
+    }
+  }
+  return members;
+}
+
+}  // namespace
+
+Selection prune(const GraphState& graph, const Request& request) {
+  Selection selection;
+  selection.feeds = check_feeds(graph, request);
+  const NeededBy needed_by = walk_back(graph, request, selection.feeds);
+  for (const auto& [node, reader] : needed_by) selection.nodes.push_back(node);
+  std::ranges::sort(selection.nodes);
+  check_runnable(graph, selection.nodes, needed_by);
+  find_deciding_values(graph, selection);
+  selection.targets = ungroup(graph, request.targets, needed_by);
+  return selection;
+}
+
+}  // namespace gradweave::plan

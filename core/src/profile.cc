@@ -1,0 +1,43 @@
+#include <fmt/core.h>
+#include <gradweave/core/profile.h>
+
+#include <algorithm>
+
+namespace gradweave {
+
+void Profile::add(ProfileEntry entry) {
+  std::string key = entry.kernel;
+  for (const std::string& node : entry.nodes) key += ' ' + node;
+  const auto [place, is_new] = places_.try_emplace(std::move(key), entries_.size());
+  if (is_new) {
+    entries_.push_back(std::move(entry));
+    return;
+  }
+  ProfileEntry& total = entries_[place->second];
+  total.calls += entry.calls;
+  total.seconds += entry.seconds;
+  total.flops += entry.flops;
+  total.output_bytes = std::max(total.output_bytes, entry.output_bytes);
+}
+
+std::string Profile::table(size_t rows) const {
+  std::vector<ProfileEntry> slowest = entries_;
+  std::ranges::stable_sort(slowest, std::greater<>(), &ProfileEntry::seconds);
+  double total = 0;
+  for (const ProfileEntry& entry : slowest) total += entry.seconds;
+  slowest.resize(std::min(rows, slowest.size()));
+
+  std::string text =
+      fmt::format("{:>10} {:>7} {:>8}  {:<28} {}\n", "ms/call", "share", "GFLOP/s", "kernel", "node");
+  for (const ProfileEntry& entry : slowest) {
+    const std::string rate = entry.flops > 0 ? fmt::format("{:.0f}", entry.flops / entry.seconds / 1e9) : "";
+    std::string nodes = entry.nodes.empty() ? "" : entry.nodes[0];
+    if (entry.nodes.size() > 1) nodes += fmt::format(" and {} more", entry.nodes.size() - 1);
+    text += fmt::format("{:>10.4f} {:>6.1f}% {:>8}  {:<28} {}\n",
+                        1e3 * entry.seconds / static_cast<double>(entry.calls), 100 * entry.seconds / total,
+                        rate, entry.kernel, nodes);
+  }
+  return text;
+}
+
+}  // namespace gradweave

@@ -1,0 +1,99 @@
+#include <gradweave/core/shape.h>
+
+#include <algorithm>
+#include <ostream>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+
+namespace gradweave {
+namespace {
+
+constexpr int64_t max_rank = 254;  // TensorFlow's limit
+
+void check_rank(int64_t rank) {
+  if (rank < 0 || rank > max_rank) fail("a shape has 0 to {} dimensions, not {}", max_rank, rank);
+}
+
+std::vector<int64_t> to_dims(std::initializer_list<Integer> integers) {
+  std::vector<int64_t> dims;
+  dims.reserve(integers.size());
+  for (const Integer integer : integers) dims.push_back(integer.value);
+  return dims;
+}
+
+}  // namespace
+
+int64_t checked_sum(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) fail("the size {} + {} overflows", a, b);
+  return sum;
+}
+
+int64_t checked_product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) fail("the size {} x {} overflows", a, b);
+  return product;
+}
+
+Shape::Shape(std::initializer_list<Integer> dims) : Shape(to_dims(dims)) {}
+
+Shape::Shape(std::vector<int64_t> dims) : dims_(std::move(dims)) {
+  check_rank(static_cast<int64_t>(dims_.size()));
+  // Zeros are left out, so that no product of some of the dimensions can overflow either.
+  int64_t product = 1;
+  for (const int64_t dim : dims_) {
+    if (dim < any) fail("a dimension cannot be negative: {}", list_text(dims_));
+    if (__builtin_mul_overflow(product, std::max<int64_t>(dim, 1), &product)) {
+      fail("the shape {} has more elements than can be counted", list_text(dims_));
+    }
+  }
+}
+
+Shape Shape::unknown() {
+  Shape shape;
+  shape.has_rank_ = false;
+  return shape;
+}
+
+Shape Shape::of_rank(int64_t rank) {
+  check_rank(rank);
+  return Shape(std::vector<int64_t>(rank, any));
+}
+
+bool Shape::is_known() const {
+  return has_rank_ && std::find(dims_.begin(), dims_.end(), any) == dims_.end();
+}
+
+int64_t Shape::size() const {
+  if (!is_known()) return any;
+  int64_t size = 1;
+  for (const int64_t dim : dims_) size *= dim;
+  return size;
+}
+
+int64_t Shape::operator[](int64_t axis) const {
+  if (!has_rank_) return any;
+  if (axis < -rank() || axis >= rank()) fail("the shape {} has no axis {}", *this, axis);
+  return dims_[axis < 0 ? axis + rank() : axis];
+}
+
+bool Shape::is_compatible_with(const Shape& other) const {
+  if (!has_rank_ || !other.has_rank_) return true;
+  return std::equal(dims_.begin(), dims_.end(), other.dims_.begin(), other.dims_.end(),
+                    [](int64_t a, int64_t b) { return a == b || a == any || b == any; });
+}
+
+std::string to_string(const Shape& shape) {
+  if (!shape.has_rank()) return "[...]";
+  std::string text;
+  for (const int64_t dim : shape.dims()) {
+    text += text.empty() ? "" : ", ";
+    text += dim == any ? "?" : std::to_string(dim);
+  }
+  return "[" + text + "]";
+}
+
+std::ostream& operator<<(std::ostream& stream, const Shape& shape) { return stream << to_string(shape); }
+
+}  // namespace gradweave

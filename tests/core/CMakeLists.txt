@@ -1,0 +1,2 @@
+gradweave_test(core LINKS gradweave::core SOURCES
+  tensor_test.cc)

@@ -1,0 +1,75 @@
+// What every test file needs, under either version of Catch2.
+#pragma once
+
+#if GRADWEAVE_CATCH_VERSION >= 3
+#include <catch2/catch_approx.hpp>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+using Catch::Approx;
+inline auto says(const std::string& text) { return Catch::Matchers::ContainsSubstring(text); }
+#else
+#include <catch2/catch.hpp>
+inline auto says(const std::string& text) { return Catch::Matchers::Contains(text); }
+#endif
+
+#include <gradweave/core.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+namespace gw = gradweave;
+
+/// The message of the gw::Error that `action` throws: `CHECK_THAT(error_of([&] { ... }), says("..."))`.
+template <class Action>
+std::string error_of(const Action& action) {
+  try {
+    action();
+  } catch (const gw::Error& error) {
+    return error.what();
+  }
+  return "(no error)";
+}
+
+/// A new, empty folder that is removed with the object.
+class TempFolder {
+ public:
+  TempFolder() {
+    std::string pattern = (std::filesystem::temp_directory_path() / "gradweave-test-XXXXXX").string();
+    if (!mkdtemp(pattern.data())) throw std::runtime_error("cannot make a temporary folder");
+    path_ = pattern;
+  }
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+  std::filesystem::path write(const std::filesystem::path& name, std::string_view bytes) const {
+    std::filesystem::create_directories((path_ / name).parent_path());
+    std::ofstream(path_ / name, std::ios::binary) << bytes;
+    return path_ / name;
+  }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// Collects the library's warnings while it lives.
+class CapturedWarnings {
+ public:
+  CapturedWarnings()
+      : outer_(gw::set_warning_sink([this](std::string_view text) { messages.emplace_back(text); })) {}
+  CapturedWarnings(const CapturedWarnings&) = delete;
+  CapturedWarnings& operator=(const CapturedWarnings&) = delete;
+  ~CapturedWarnings() { gw::set_warning_sink(outer_); }
+
+  std::vector<std::string> messages;
+
+ private:
+  gw::WarningSink outer_;
+};
