@@ -1,0 +1,36 @@
+// Graphs in and out as TensorFlow's GraphDef, and freezing.
+#pragma once
+
+#include <gradweave/core/op.h>
+#include <gradweave/core/session.h>
+
+#include <filesystem>
+
+namespace gradweave {
+
+/// Writes the graph atomically: as text for `.pbtxt`, with its list of variables for `.meta`, and otherwise
+/// as a binary GraphDef. Throws if it holds a user's own op, which TensorFlow could not import.
+void export_graph(const Graph& graph, const std::filesystem::path& path);
+
+struct ImportOptions {
+  /// The caller's own ops, which go before built-in ones of the same type.
+  std::vector<OpDef> ops = {};
+  /// For random nodes that have no seed of their own.
+  uint64_t seed = 0;
+};
+
+/// Reads a GraphDef or MetaGraphDef, binary or text, or the last graph of an event file or a log directory.
+/// The result is an ordinary graph. Nodes that we cannot run get OpKind::unsupported, and matter only to runs
+/// that need them. Its variables have no values until they are restored or their initializers are run.
+Graph import_graph(const std::filesystem::path& path, const ImportOptions& options = {});
+/// The same for a GraphDef or MetaGraphDef in memory.
+Graph parse_graph(std::string_view bytes, const ImportOptions& options = {});
+
+/// A new graph with only what `outputs` need, under the same names, in which each variable is a constant
+/// with its value in `session`. Throws if the outputs need a write to a variable.
+Graph freeze(Session& session, const std::vector<Output>& outputs);
+
+/// The variables that `nodes` depend on, in order of creation. A run of them needs no others restored.
+std::vector<Variable> variables_needed_by(const std::vector<Node>& nodes);
+
+}  // namespace gradweave
