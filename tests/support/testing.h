@@ -15,6 +15,7 @@ inline auto says(const std::string& text) { return Catch::Matchers::Contains(tex
 
 #include <gradweave/core.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -30,6 +31,13 @@ std::string error_of(const Action& action) {
     return error.what();
   }
   return "(no error)";
+}
+
+/// Call before leaving a test that cannot run here. `./run test` prints the reason, and CI fails on it.
+inline void skip_because(const std::string& reason) {
+  const char* no_skips = std::getenv("GRADWEAVE_NO_SKIPS");
+  if (no_skips && no_skips == std::string_view("1")) FAIL("nothing may be skipped here: " << reason);
+  std::printf("SKIPPED: %s\n", reason.c_str());
 }
 
 /// A new, empty folder that is removed with the object.
