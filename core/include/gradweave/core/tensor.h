@@ -21,9 +21,9 @@ class Tensor {
 
   /// A copy of `values`: `Tensor::of<float>({2, 2}, {1, 2, 3, 4})`.
   template <class T>
-  static Tensor of(Shape shape, const std::vector<T>& values) {
+  static Tensor of(const Shape& shape, const std::vector<T>& values) {
     check_count(shape, values.size());
-    Tensor tensor = uninitialized(dtype_of<T>(), std::move(shape));
+    Tensor tensor = uninitialized(dtype_of<T>(), shape);
     std::copy(values.begin(), values.end(), static_cast<T*>(tensor.data()));
     return tensor;
   }
@@ -37,8 +37,8 @@ class Tensor {
 
   /// A view of the caller's buffer, which must outlive it. Graphs and sessions copy what they keep.
   template <Number T>
-  static Tensor borrow(Shape shape, T* data) {
-    return view(dtype_of<T>(), std::move(shape), const_cast<std::remove_const_t<T>*>(data), nullptr);
+  static Tensor borrow(const Shape& shape, T* data) {
+    return view(dtype_of<T>(), shape, const_cast<std::remove_const_t<T>*>(data), nullptr);
   }
 
   explicit operator bool() const { return array_ != nullptr; }
