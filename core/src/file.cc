@@ -36,9 +36,22 @@ class Folder : FileHandle {
   }
 };
 
+/// Returns 0, or the code of the failure.
+int write_fully(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = uninterrupted([&] { return ::write(descriptor, bytes.data(), bytes.size()); });
+    if (count < 0) return errno;
+    bytes.remove_prefix(count);
+  }
+  return 0;
+}
+
 class Stream : FileHandle {
  public:
-  explicit Stream(const fs::path& path) : FileHandle(path, O_RDONLY, "read") {}
+  using FileHandle::FileHandle;
+  void write_all(std::string_view bytes) const {
+    if (const int code = write_fully(descriptor_, bytes)) fail_with(code, "write", path_);
+  }
   std::string read_all() const {
     std::string bytes;
     std::array<char, 1 << 16> block{};
@@ -51,10 +64,23 @@ class Stream : FileHandle {
   }
 };
 
+/// The file that writing to `path` replaces or creates.
+fs::path destination(const fs::path& path) {
+  std::error_code problem;
+  const fs::file_status status = fs::status(path, problem);
+  if (!fs::exists(status)) return path;
+  if (fs::is_directory(status)) fail_with(EISDIR, "write", path);
+  if (!fs::is_regular_file(status)) fail("cannot write '{}': it is not a regular file", path.string());
+  fs::path resolved = fs::is_symlink(path, problem) ? fs::canonical(path, problem) : path;
+  if (problem) fail_with(problem.value(), "write", path);
+  return resolved;
+}
+
 OutputFile create_beside(const fs::path& path) {
   const fs::path folder = path.parent_path();
   if (::access(folder.empty() ? "." : folder.c_str(), W_OK) != 0) fail_with(errno, "write", path);
-  return OutputFile(folder / fmt::format(".gradweave-{}-{:08x}.tmp", ::getpid(), std::random_device()()));
+  return OutputFile(folder / fmt::format(".gradweave-{}-{:08x}.tmp", ::getpid(), std::random_device()()),
+                    path);
 }
 
 }  // namespace
@@ -114,27 +140,27 @@ std::string InputFile::read(uint64_t offset, uint64_t bytes) const {
   return content;
 }
 
-OutputFile::OutputFile(const fs::path& path)
-    : FileHandle(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, "create") {}
+OutputFile::OutputFile(const fs::path& path, fs::path final_path)
+    : FileHandle(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, "create"),
+      final_path_(std::move(final_path)) {}
 
 void OutputFile::append(std::string_view bytes) {
-  for (std::string_view rest = bytes; !rest.empty();) {
-    const ssize_t count = uninterrupted([&] { return ::write(descriptor_, rest.data(), rest.size()); });
-    if (count < 0) {
-      const int code = errno;
-      const bool cut_back = ::ftruncate(descriptor_, static_cast<off_t>(size_)) == 0;
-      fail_with(code, cut_back ? "write" : "write or repair", path_);
-    }
-    rest.remove_prefix(count);
+  if (const int code = write_fully(descriptor_, bytes)) {
+    const bool cut_back = ::ftruncate(descriptor_, static_cast<off_t>(size_)) == 0;
+    fail_with(code, cut_back ? "write" : "write or repair", final_path_);
   }
   size_ += bytes.size();
 }
 
 void OutputFile::sync() {
-  if (::fsync(descriptor_) != 0) fail_with(errno, "sync", path_);
+  if (::fsync(descriptor_) != 0) fail_with(errno, "sync", final_path_);
 }
 
-AtomicFile::AtomicFile(const fs::path& path) : path_(path), temporary_(create_beside(path)) {}
+AtomicFile::AtomicFile(const fs::path& path) : path_(destination(path)), temporary_(create_beside(path_)) {
+  struct stat old {};
+  // A file system without permissions refuses this, which is no reason to lose the file.
+  if (::stat(path_.c_str(), &old) == 0) ::chmod(temporary_.path().c_str(), old.st_mode & 0777);
+}
 
 AtomicFile::~AtomicFile() {
   if (!committed_) ::unlink(temporary_.path().c_str());
@@ -146,9 +172,11 @@ void AtomicFile::commit() {
   committed_ = true;
 }
 
-std::string read_file(const fs::path& path) { return Stream(path).read_all(); }
+std::string read_file(const fs::path& path) { return Stream(path, O_RDONLY, "read").read_all(); }
 
 void write_file(const fs::path& path, std::string_view bytes) {
+  if (std::error_code ignored; fs::is_other(path, ignored))
+    return Stream(path, O_WRONLY, "write").write_all(bytes);
   AtomicFile atomic(path);
   atomic.file().append(bytes);
   atomic.commit();

@@ -44,7 +44,9 @@ class InputFile : public FileHandle {
 /// A new file, written without a buffer. Never opens one that exists.
 class OutputFile : public FileHandle {
  public:
-  explicit OutputFile(const std::filesystem::path& path);
+  explicit OutputFile(const std::filesystem::path& path) : OutputFile(path, path) {}
+  /// Messages about writing call the file `final_path`.
+  OutputFile(const std::filesystem::path& path, std::filesystem::path final_path);
 
   /// If this fails, the file is cut back to what it held before.
   void append(std::string_view bytes);
@@ -52,10 +54,12 @@ class OutputFile : public FileHandle {
   uint64_t size() const { return size_; }
 
  private:
+  std::filesystem::path final_path_;
   uint64_t size_ = 0;
 };
 
-/// Written under a temporary name, so that `path` always holds a whole file, the old or the new.
+/// Written under a temporary name, so that `path` always holds a whole file, the old or the new. A symbolic
+/// link is followed and the old file's permissions are kept. Only a regular file is ever replaced.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -76,7 +80,7 @@ class AtomicFile {
 
 /// Also reads pipes.
 std::string read_file(const std::filesystem::path& path);
-/// Atomic.
+/// Atomic, unless `path` is a pipe or a device.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 /// Replaces `to`, and syncs its folder.
 void rename_file(const std::filesystem::path& from, const std::filesystem::path& to);
