@@ -56,7 +56,7 @@ void track_values(NodeRecord& node, std::vector<TensorInfo> inputs) {
     has_gaps = true;
   }
   try {
-    const std::vector<Tensor> values = evaluate(op, {node.attrs, inputs, node.outputs});
+    const std::vector<Tensor> values = evaluate(op, {op.type, node.attrs, inputs, node.outputs});
     for (size_t index = 0; index < values.size(); ++index) {
       const bool is_partial =
           has_gaps && std::ranges::count(values[index].to_vector<int64_t>(), unknown_entry);
@@ -92,7 +92,7 @@ void infer(GraphState& graph, const OpDef& op, const std::vector<Output>& inputs
   }
   node.uses = known.signature.apply(infos, node.attrs);
   find_written_variables(graph, node);
-  node.outputs = op.infer({node.attrs, infos});
+  node.outputs = op.infer({op.type, node.attrs, infos});
   track_values(node, std::move(infos));
 }
 

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "core/workers.h"
+
 namespace gradweave {
 namespace {
 
@@ -96,6 +98,8 @@ void Team::note_stall(Clock::duration stall, Clock::time_point now) {
   stalls_in_a_row_ = recurs ? std::min(stalls_in_a_row_ + 1, 8) : 0;
   alone_until_ = now + std::min<Clock::duration>(stall * ((1 << stalls_in_a_row_) - 1), 250ms);
 }
+
+int worker_count() { return current_team ? current_team->size() : 1; }
 
 void detail::run_tasks(int64_t count, TaskFunction function, const void* closure) {
   if (count > 1 && current_team && current_team->share(count, function, closure)) return;

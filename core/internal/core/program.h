@@ -134,6 +134,8 @@ class Rewriter {
 
   /// Puts `replacement` in the place of `old`, and removes what that leaves unused.
   static void replace(const Value& old, const Value& replacement);
+  /// Gives the current step other inputs and a ready kernel. Unlike `replace`, it also serves for a write.
+  void reimplement(std::string name, std::vector<Value> inputs, Kernel kernel) const;
   /// The step that alone reads the value, under this very shape, if it is an op of this type; else null.
   static Step* only_reader(const Value& value, std::string_view type);
 

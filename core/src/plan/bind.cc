@@ -113,7 +113,7 @@ class Binder {
         fail("input {} decides a shape, so it must follow from constants, shapes and feeds alone", index);
       }
     }
-    step.outputs = op.infer({node.attrs, infos});
+    step.outputs = op.infer({op.type, node.attrs, infos});
     if (op.kind == OpKind::view) return {view_of(step.inputs[0], step.outputs[0].shape)};
 
     if (step.outputs.size() != node.outputs.size()) fail("its shape rule changed the number of outputs");
@@ -154,7 +154,7 @@ class Binder {
     if (has_values) {
       for (const TensorInfo& output : step.outputs) values.push_back(add_constant(output.value));
     } else {
-      for (const Tensor& value : evaluate(*step.op, {*step.attrs, inputs, step.outputs})) {
+      for (const Tensor& value : evaluate(*step.op, {step.type, *step.attrs, inputs, step.outputs})) {
         values.push_back(add_constant(value));
       }
     }

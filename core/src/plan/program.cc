@@ -37,7 +37,7 @@ std::vector<TensorInfo> Step::input_infos() const {
   return infos;
 }
 
-Kernel Step::prepare() const { return op->prepare({*attrs, input_infos(), outputs}); }
+Kernel Step::prepare() const { return op->prepare({type, *attrs, input_infos(), outputs}); }
 
 Step& Program::add(Step step) {
   Step& added = steps_.emplace_back(std::move(step));

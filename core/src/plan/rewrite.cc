@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "core/fail.h"
 #include "plan/passes.h"
 
@@ -15,7 +17,7 @@ Step& Rewriter::add(const OpDef& op, std::vector<Value> inputs, Attrs attrs) {
              .attrs = program_.keep(std::move(attrs)),
              .type = std::string(op.type),
              .inputs = std::move(inputs)};
-  added.outputs = op.infer({*added.attrs, added.input_infos()});
+  added.outputs = op.infer({op.type, *added.attrs, added.input_infos()});
   return program_.add(std::move(added));
 }
 
@@ -52,6 +54,21 @@ void Rewriter::replace(const Value& old, const Value& replacement) {
   Program::redirect(from, to);
   const std::vector<int> absorbed = Program::remove_if_unused(*from.step);
   to.step->nodes.insert(to.step->nodes.end(), absorbed.begin(), absorbed.end());
+}
+
+void Rewriter::reimplement(std::string name, std::vector<Value> inputs, Kernel kernel) const {
+  for (const Value& input : inputs) {
+    ++input.step->use_counts[input.output];
+    input.step->readers.push_back(step);
+  }
+  step->op = nullptr;
+  step->type = std::move(name);
+  step->kernel = std::move(kernel);
+  for (const Value& old : std::exchange(step->inputs, std::move(inputs))) {
+    --old.step->use_counts[old.output];
+    const std::vector<int> absorbed = Program::remove_if_unused(*old.step);
+    step->nodes.insert(step->nodes.end(), absorbed.begin(), absorbed.end());
+  }
 }
 
 Step* Rewriter::only_reader(const Value& value, std::string_view type) {

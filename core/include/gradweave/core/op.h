@@ -28,6 +28,8 @@ struct TensorInfo {
 
 /// One application of an op, as its shape rule and its kernel set-up see it.
 struct OpContext {
+  /// Lets a family of ops share its functions.
+  std::string_view type;
   const Attrs& attrs;
   std::span<const TensorInfo> inputs;
   /// What the shape rule returned; empty while it runs.
