@@ -36,12 +36,15 @@ std::string first_non_finite(const TensorInfo& operand, const void* data) {
 }
 
 void check_finite(const detail::GraphState& graph, const Instruction& instruction, const Buffers& buffers) {
+  const detail::NodeRecord& node = graph.nodes[instruction.nodes[0]];
+  // The planner's own copies make no new values, and their inputs are not the node's.
+  if (instruction.type != node.op->type) return;
   for (size_t output = 0; output < buffers.outputs.size(); ++output) {
     const std::string found =
         first_non_finite(instruction.operands[instruction.input_count + output], buffers.outputs[output]);
     if (found.empty()) continue;
     std::string inputs;
-    for (size_t index = 0; const detail::Edge edge : graph.nodes[instruction.nodes[0]].inputs) {
+    for (size_t index = 0; const detail::Edge edge : node.inputs) {
       const std::string inherited = first_non_finite(instruction.operands[index], buffers.inputs[index]);
       inputs += fmt::format("{} '{}' {} {}", index == 0 ? "; its inputs are" : ",",
                             graph.nodes[edge.node].name, instruction.operands[index].shape,
