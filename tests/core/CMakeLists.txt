@@ -1,2 +1,12 @@
-gradweave_test(core LINKS gradweave::core SOURCES
-  tensor_test.cc)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+gradweave_test(core LINKS gradweave::core OpenMP::OpenMP_CXX SOURCES
+  file_test.cc
+  graph_test.cc
+  plan_test.cc
+  session_test.cc
+  small_ops.cc
+  tensor_test.cc
+  threads_test.cc
+  variables_test.cc)
+target_include_directories(test_core PRIVATE ${PROJECT_SOURCE_DIR}/core/internal ${PROJECT_SOURCE_DIR}/core/src)
