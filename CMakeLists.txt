@@ -22,6 +22,7 @@ include(cmake/Targets.cmake)
 find_package(fmt REQUIRED)
 
 add_subdirectory(core)
+add_subdirectory(data)
 
 if(GRADWEAVE_BUILD_TESTS)
   enable_testing()

@@ -21,3 +21,4 @@ endfunction()
 target_compile_options(gradweave_test_support PRIVATE -O0)
 
 add_subdirectory(core)
+add_subdirectory(data)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <gradweave/core/tensor.h>
+
+#include <filesystem>
+#include <optional>
+
+namespace gradweave {
+
+/// What is left open is told from the file's content. Where that is ambiguous, the error names the option.
+struct CsvOptions {
+  /// Takes the place of cells that are empty or not a finite number. Without it, they are errors.
+  std::optional<double> fill = {};
+  /// Whether a row of names stands above the data.
+  std::optional<bool> header = {};
+  /// Comma, semicolon, tab, '|' and space are recognised.
+  std::optional<char> separator = {};
+  /// '.' or ','. The other one may then group thousands.
+  std::optional<char> decimal = {};
+  /// Lines to pass over at the top.
+  int64_t skip_lines = 0;
+};
+
+/// A column of words, numbered.
+struct Classes {
+  /// int32 [rows]: each row's place in `names`.
+  Tensor labels;
+  std::vector<std::string> names;
+};
+
+/// The rows of a CSV file. Cells are converted when they are asked for, so other columns may hold anything.
+/// Names match in either letter case. Errors give the line and the column.
+class Table {
+ public:
+  int64_t size() const;
+  bool has_header() const;
+  /// Without a header: "0", "1" and so on. Columns with a blank name, such as pandas's index, are left out.
+  std::vector<std::string> names() const;
+  std::vector<std::string> names_except(const std::vector<std::string>& unwanted) const;
+  bool contains(std::string_view name) const;
+
+  /// One column, as [rows]. `dtype` may be `string`. An integer type takes only whole numbers in its range.
+  Tensor column(std::string_view name, DType dtype = DType::float32) const;
+  /// Several columns, as [rows, names].
+  Tensor columns(const std::vector<std::string>& names, DType dtype = DType::float32) const;
+  /// Numbers the distinct values of a column in sorted order, or else by their place in `known`, which is how
+  /// a test file gets the numbers of the training file.
+  Classes classes(std::string_view name, std::vector<std::string> known = {}) const;
+
+ private:
+  friend Table read_csv(const std::filesystem::path& path, const CsvOptions& options);
+  struct State;
+  explicit Table(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Reads CSV as spreadsheets and programs save it, whatever the locale. Empty rows are passed over, and so,
+/// with a warning, is a title above the table.
+Table read_csv(const std::filesystem::path& path, const CsvOptions& options = {});
+
+}  // namespace gradweave
