@@ -11,6 +11,8 @@ struct Progress {
   int64_t step = 0;
   /// Whatever else an exact resume needs, such as the place in the data: {{"epoch", 2}, {"offset", 300}}.
   std::map<std::string, int64_t> numbers = {};
+  /// The same for what is not one whole number, such as the sums of a metric.
+  std::map<std::string, Tensor> tensors = {};
 };
 
 struct SaverOptions {
