@@ -16,6 +16,7 @@ gradweave_room(data USES core SOURCES
   src/images.cc
   src/npy.cc
   src/npz.cc
+  src/progress_bar.cc
   src/random.cc
   src/text.cc)
 target_link_libraries(gradweave_data PRIVATE Threads::Threads ZLIB::ZLIB)

@@ -1,9 +1,6 @@
 #include "byte_stream.h"
 
-#include <gradweave/data/files.h>
 #include <zlib.h>
-
-#include <cstring>
 
 #include "core/fail.h"
 #include "text.h"
@@ -174,7 +171,5 @@ void ByteStream::reject_unless_text(std::string_view wanted) const {
   const std::string_view kind = recognise(head_);
   if (!kind.empty()) fail("{} is not {}: it is {}", name_, wanted, kind);
 }
-
-std::string read_bytes(const std::filesystem::path& path) { return ByteStream(path).read_rest(); }
 
 }  // namespace gradweave

@@ -86,7 +86,8 @@ TEST_CASE("a .npy file comes back as it was written, and damage to it is an erro
   CHECK(read.shape() == gw::Shape{2, 1});
   CHECK(read.to_vector<double>() == std::vector{1.5, -2.0});
 
-  const std::string whole = gw::read_bytes(folder / "a.npy");
+  std::ifstream file(folder / "a.npy", std::ios::binary);
+  const std::string whole(std::istreambuf_iterator<char>(file), {});
   for (size_t size = 0; size < whole.size(); ++size) {
     CHECK_THAT(error_of([&] { gw::read_npy(folder.write("b.npy", whole.substr(0, size))); }), says("b.npy"));
     for (const char letter : {'9', '\'', '-', '\xFF'}) {

@@ -6,3 +6,4 @@
 #include <gradweave/data/dataset.h>
 #include <gradweave/data/files.h>
 #include <gradweave/data/images.h>
+#include <gradweave/data/progress_bar.h>

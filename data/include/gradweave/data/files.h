@@ -19,8 +19,6 @@ void write_npy(const std::filesystem::path& path, const Tensor& tensor);
 /// The arrays of `numpy.savez` or `numpy.savez_compressed`, by name.
 std::map<std::string, Tensor> read_npz(const std::filesystem::path& path);
 
-/// The file's bytes, unpacked.
-std::string read_bytes(const std::filesystem::path& path);
 /// The file as valid UTF-8, without a byte-order mark. UTF-16 is converted, and bytes that are not UTF-8 are
 /// taken for Windows-1252. Line ends stay as they are.
 std::string read_text(const std::filesystem::path& path);
