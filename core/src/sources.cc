@@ -133,8 +133,13 @@ Output constant(const Graph& graph, const Tensor& value, std::string_view name) 
   return graph.add(const_op, {}, {{"dtype", value.dtype()}, {"value", value.clone()}}, name).output();
 }
 
+Tensor Operand::number_as(DType dtype) const {
+  if (tensor()) fail("'{}' is a tensor, not a plain number", tensor()->name());
+  return convert_number(std::get<Tensor>(value_), dtype);
+}
+
 Output Operand::in(const Graph& graph, DType dtype) const {
-  return tensor() ? *tensor() : constant(graph, convert_number(std::get<Tensor>(value_), dtype));
+  return tensor() ? *tensor() : constant(graph, number_as(dtype));
 }
 
 Variable variable(const Graph& graph, std::string_view name, const Shape& shape,

@@ -24,6 +24,8 @@ class Operand {
 
   /// The tensor, or null for a number.
   const Output* tensor() const { return std::get_if<Output>(&value_); }
+  /// The plain number as a scalar. Throws if there is none, or if `dtype` cannot hold it.
+  Tensor number_as(DType dtype) const;
   /// The tensor as it is, or the number as a new constant. Throws if `dtype` cannot hold the number.
   Output in(const Graph& graph, DType dtype) const;
   Output like(const Output& other) const { return in(other.graph(), other.dtype()); }

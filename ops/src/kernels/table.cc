@@ -1,0 +1,15 @@
+#include "variant.h"
+
+namespace gradweave::kernels::GRADWEAVE_VARIANT {
+
+void fill_table(Table& table) {
+  add_maps(table);
+  add_reductions(table);
+  add_eigen_products(table);
+  add_softmax(table);
+  add_images(table);
+  add_updates(table);
+  add_random(table);
+}
+
+}  // namespace gradweave::kernels::GRADWEAVE_VARIANT

@@ -1,0 +1,207 @@
+// Batch and layer normalisation.
+#include "batch_norm.h"
+#include "core/program.h"
+#include "isa.h"
+#include "strided_view.h"
+#include "window.h"
+
+namespace gradweave {
+namespace {
+
+using Context = const GradientContext&;
+using plan::Value;
+
+/// The number of channels, which the vectors among the inputs must all have.
+int64_t check_channels(const OpContext& context, const Shape& images, std::initializer_list<size_t> vectors) {
+  require_channels_last(context.attrs);
+  Shape vector{images[3]};
+  for (const size_t input : vectors)
+    vector = merged(vector, context.shape(input), "the channels and a vector for them");
+  if (context.dtype(*vectors.begin()) != context.dtype(0))
+    fail("the images and the scale must have one dtype");
+  return vector[0];
+}
+
+/// The outputs: y, the mean and variance for moving averages, those that y used, and one that is not used.
+Infos infer_batch_norm(const OpContext& context) {
+  const Shape images = with_rank(context.shape(0), 4, "the images");
+  const bool reads_statistics =
+      !context.attrs.get("is_training", true) || context.attrs.get("exponential_avg_factor", 1.0) != 1;
+  if (reads_statistics) check_channels(context, images, {3, 4});
+  Infos outputs(6, {context.dtype(0), {check_channels(context, images, {1, 2})}});
+  outputs[0].shape = images;
+  outputs[5].shape = {0};
+  return outputs;
+}
+
+Infos infer_batch_norm_gradient(const OpContext& context) {
+  const Shape images = merged(with_rank(context.shape(0), 4, "the gradient"), context.shape(1),
+                              "the images and their gradient");
+  const TensorInfo vector{context.dtype(0), {check_channels(context, images, {2, 3, 4})}};
+  return {{context.dtype(0), images}, vector, vector, {context.dtype(0), {0}}, {context.dtype(0), {0}}};
+}
+
+/// Runs `first_stage` into the node's own vector outputs and then `extra` vectors of scratch, and sets each
+/// element of output 0 to `formula(data, extra vectors, element, channel)`.
+template <class T, size_t own, size_t extra, class Formula>
+Kernel in_two_stages(const OpContext& context, const Kernel& first_stage, Formula formula) {
+  const int64_t channels = context.shape(0)[3];
+  const int64_t rows = count_between(context.shape(0), 0, 3);
+  return {[=](const Buffers& data) {
+            std::array<T*, extra> vectors{};
+            std::array<void*, own + extra> outputs{};
+            std::copy_n(data.outputs.begin() + 1, own, outputs.begin());
+            for (size_t index = 0; index < extra; ++index) {
+              outputs[own + index] = vectors[index] =
+                  data.scratch<T>() + first_stage.scratch_bytes / sizeof(T) + index * channels;
+            }
+            first_stage.run({data.inputs, outputs, data.shared_scratch});
+            parallel_ranges(rows, ceil_div(elements_per_task, std::max<int64_t>(channels, 1)),
+                            [&](int64_t begin, int64_t end, int) {
+                              for (int64_t row = begin; row < end; ++row) {
+                                for (int64_t channel = 0, element = row * channels; channel < channels;
+                                     ++channel, ++element) {
+                                  data.out<T>()[element] = formula(data, vectors, element, channel);
+                                }
+                              }
+                            });
+          },
+          first_stage.scratch_bytes + extra * channels * sizeof(T)};
+}
+
+Kernel prepare_batch_norm(const OpContext& context) {
+  return for_real(context.dtype(0), [&]<class T>(T) {
+    return in_two_stages<T, 4, 2>(
+        context, batch_norm_statistics(context),
+        [](const Buffers& data, const auto& vectors, int64_t element, int64_t channel) {
+          return (data.in<T>(0)[element] - vectors[0][channel]) * vectors[1][channel] +
+                 data.in<T>(2)[channel];
+        });
+  });
+}
+
+Kernel prepare_batch_norm_gradient(const OpContext& context) {
+  return for_real(context.dtype(0), [&]<class T>(T) {
+    return in_two_stages<T, 2, 3>(
+        context, batch_norm_gradient_sums(context),
+        [](const Buffers& data, const auto& vectors, int64_t element, int64_t channel) {
+          const T centred = data.in<T>(1)[element] - data.in<T>(3)[channel];
+          return data.in<T>(0)[element] * vectors[0][channel] + centred * vectors[1][channel] +
+                 vectors[2][channel];
+        });
+  });
+}
+
+/// Spells the second stage as element-wise steps, which can then join the activation and the residual sum.
+void split_stages(plan::Rewriter& rewriter) {
+  plan::Step& step = *rewriter.step;
+  const bool is_forward = step.type == "FusedBatchNormV3";
+  const Infos infos = step.input_infos();
+  const OpContext context{step.type, *step.attrs, infos, step.outputs};
+  plan::Step& vectors = is_forward
+                            ? rewriter.add("BatchNormStatistics", step.inputs, Infos(6, step.outputs[1]),
+                                           batch_norm_statistics(context))
+                            : rewriter.add("BatchNormGradientSums", step.inputs, Infos(5, step.outputs[1]),
+                                           batch_norm_gradient_sums(context));
+  vectors.nodes = step.nodes;
+  const auto apply = [&](std::string_view type, const Value& a, const Value& b) {
+    return rewriter.add(builtin_op(type), {a, b}).output();
+  };
+  const std::vector<Value> in = step.inputs;
+  Value result;
+  if (is_forward) {
+    result = apply("AddV2", apply("Mul", apply("Sub", in[0], vectors.output(4)), vectors.output(5)), in[2]);
+  } else {
+    const Value through_statistics =
+        apply("AddV2", apply("Mul", apply("Sub", in[1], in[3]), vectors.output(3)), vectors.output(4));
+    result = apply("AddV2", apply("Mul", in[0], vectors.output(2)), through_statistics);
+  }
+  // The outputs that remain are empty, so any step can stand for them.
+  for (int output = std::ssize(step.outputs) - 1; output > 0; --output) {
+    plan::Program::redirect(step.output(output), vectors.output(std::min(output - 1, 4)));
+  }
+  plan::Rewriter::replace(step.output(), result);
+}
+
+Output batch_norm_gradient(Context c) {
+  if (!c.gradient(0)) return {};
+  const Attrs& attrs = c.node.attrs();
+  const bool training = attrs.get("is_training", true);
+  if (training && c.wanted > 2) return {};
+  const Node all = shared_by_inputs(c, [&](const std::string& name) {
+    return make_node("FusedBatchNormGradV3",
+                     {c.gradient(0), c.input(0), c.input(1), training ? c.output(3) : c.input(3),
+                      training ? c.output(4) : c.input(4), c.output(5)},
+                     {{"epsilon", attrs.get("epsilon", 1e-4)}, {"is_training", training}}, name);
+  });
+  if (c.wanted <= 2) return all.output(c.wanted);
+  const Output variance = c.input(4) + attrs.get("epsilon", 1e-4);
+  return c.wanted == 3 ? -(all.output(2) * c.input(1)) * rsqrt(variance)
+                       : -0.5 * (all.output(1) * c.input(1)) / variance;
+}
+
+constexpr OpDef ops[] = {
+    {"FusedBatchNormV3", "T:float, U:float, U, U, U", infer_batch_norm, prepare_batch_norm,
+     batch_norm_gradient, OpKind::pure, false, split_stages},
+    {"FusedBatchNormGradV3", "T:float, T, U:float, U, U, shape U", infer_batch_norm_gradient,
+     prepare_batch_norm_gradient, no_second_derivative, OpKind::pure, false, split_stages},
+};
+
+void check_vectors(std::string_view function, const Output& x, std::initializer_list<Output> vectors) {
+  require_least_rank(x.shape(), 1, fmt::format("{}: the input", function));
+  for (const Output& vector : vectors) {
+    if (!vector.shape().is_compatible_with({x.shape()[-1]})) {
+      fail("{}: '{}' {} does not fit the last axis of {}", function, vector.name(), vector.shape(),
+           x.shape());
+    }
+  }
+}
+
+}  // namespace
+
+Family normalization_ops() { return ops; }
+
+BatchNormResult batch_norm(const Output& x, const Output& scale, const Output& offset, NormOptions options,
+                           std::string_view name) {
+  const Graph graph = x.graph();
+  check_vectors("batch_norm", x, {scale, offset});
+  BatchNormResult result;
+  result.output = compose(graph, name, "batch_norm", [&] {
+    // TensorFlow's fused op has no float64.
+    if (x.dtype() != DType::float32) {
+      const auto [mean, variance] = moments(x, first_axes(known_rank(x) - 1));
+      const Output count = cast(element_count(x), x.dtype()) / cast(dim(x, -1), x.dtype());
+      result = {{}, stop_gradient(mean), stop_gradient(variance * (count / maximum(count - 1, 1)))};
+      return batch_norm_with(x, scale, offset, mean, variance, options);
+    }
+    const bool is_images = x.shape().rank() == 4;
+    const Output none = constant(graph, Tensor(x.dtype(), {0}));
+    const Node node = make_node(
+        "FusedBatchNormV3", {is_images ? x : reshape(x, {-1, 1, 1, dim(x, -1)}), scale, offset, none, none},
+        {{"epsilon", double{static_cast<float>(options.epsilon)}}, {"is_training", true}});
+    result = {{}, node.output(1), node.output(2)};
+    return is_images ? node.output() : reshape(node.output(), shape_of(x));
+  });
+  return result;
+}
+
+Output batch_norm_with(const Output& x, const Output& scale, const Output& offset, const Output& mean,
+                       const Output& variance, NormOptions options, std::string_view name) {
+  check_vectors("batch_norm_with", x, {scale, offset, mean, variance});
+  return compose(x.graph(), name, "batch_norm", [&] {
+    const Output factor = scale * rsqrt(variance + options.epsilon);
+    return (x - mean) * factor + offset;
+  });
+}
+
+Output layer_norm(const Output& x, const Output& scale, const Output& offset, NormOptions options,
+                  std::string_view name) {
+  check_vectors("layer_norm", x, {scale, offset});
+  return compose(x.graph(), name, "layer_norm", [&] {
+    const Output centred = x - reduce_mean(x, -1, {.keep_dims = true});
+    const Output variance = reduce_mean(square(centred), -1, {.keep_dims = true});
+    return centred * rsqrt(variance + options.epsilon) * scale + offset;
+  });
+}
+
+}  // namespace gradweave

@@ -1,0 +1,78 @@
+// Ops that hand their input on unchanged.
+#include <cmath>
+
+#include "core/program.h"
+#include "isa.h"
+#include "shape_rules.h"
+
+namespace gradweave {
+namespace {
+
+Kernel prepare_copy(const OpContext& context) {
+  return {[dtype = context.dtype(0), count = context.shape(0).size()](const Buffers& data) {
+    copy_elements(dtype, data.inputs[0], data.outputs[0], count);
+  }};
+}
+
+Kernel prepare_check(const OpContext& context) {
+  return for_real(context.dtype(0), [&]<class T>(T) -> Kernel {
+    return {[count = context.shape(0).size(),
+             message = context.attrs.get<std::string>("message")](const Buffers& data) {
+      const T* x = data.in<T>(0);
+      const T* bad = std::find_if(x, x + count, [](T value) { return !std::isfinite(value); });
+      if (bad != x + count) fail("{}: element {} is {}", message, bad - x, std::isnan(*bad) ? "NaN" : "Inf");
+      std::copy_n(x, count, data.out<T>());
+    }};
+  });
+}
+
+constexpr OpDef ops[] = {
+    {.type = "StopGradient",
+     .inputs = "T",
+     .infer = infer_view,
+     .gradient = not_differentiable,
+     .kind = OpKind::view},
+    {.type = "PreventGradient",
+     .inputs = "T",
+     .infer = infer_view,
+     .gradient = [](const GradientContext& c) -> Output {
+       fail("it forbids a gradient: {}", c.node.attrs().get<std::string>("message", ""));
+     },
+     .kind = OpKind::view},
+    // Unlike Identity, which lets its readers see later writes to a variable, this fixes the value.
+    {.type = "Snapshot",
+     .inputs = "T",
+     .infer = infer_like_input,
+     .prepare = prepare_copy,
+     .gradient = pass_gradient,
+     .rewrite = drop_if_same_size},
+    {.type = "CheckNumerics",
+     .inputs = "T:float",
+     .infer = infer_like_input,
+     .prepare = prepare_check,
+     .gradient =
+         [](const GradientContext& c) {
+           return check_numerics(c.gradient(),
+                                 "the gradient of: " + c.node.attrs().get<std::string>("message"));
+         },
+     .can_fail = true},
+};
+
+}  // namespace
+
+Family passing_ops() { return ops; }
+
+void drop_if_same_size(plan::Rewriter& rewriter) {
+  plan::Step& step = *rewriter.step;
+  if (step.inputs[0].shape.size() == step.outputs[0].shape.size()) {
+    plan::Rewriter::replace(step.output(), step.inputs[0]);
+  }
+}
+
+Output stop_gradient(const Output& x, std::string_view name) { return make("StopGradient", {x}, {}, name); }
+
+Output check_numerics(const Output& x, std::string_view message, std::string_view name) {
+  return make("CheckNumerics", {x}, {{"message", std::string(message)}}, name);
+}
+
+}  // namespace gradweave

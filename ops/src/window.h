@@ -1,0 +1,50 @@
+// The geometry that convolutions and pools share.
+#pragma once
+
+#include "kernels/table.h"
+#include "shape_rules.h"
+
+namespace gradweave {
+
+/// Throws for any data_format but NHWC.
+void require_channels_last(const Attrs& attrs);
+
+/// Reads strides, dilations and padding, for images of this shape. What is not known stays `any`.
+kernels::Window read_window(const Attrs& attrs, const Shape& images, int64_t height, int64_t width);
+
+/// The attributes that `read_window` reads: new ones, or a node's, for its gradients.
+Attrs window_attrs(const ConvOptions& options);
+Attrs window_attrs(const Node& node);
+
+/// The three ops of a convolution or a depthwise one are its derivatives with respect to these.
+enum class Unknown { output, input, filter };
+
+/// The shapes of a convolution, from any one of its three ops.
+struct Convolution {
+  explicit Convolution(const OpContext& context);
+
+  int64_t input_size() const { return window.y.input * window.x.input * window.channels; }
+  int64_t output_pixels() const { return window.y.output * window.x.output; }
+  int64_t output_size() const { return output_pixels() * filters; }
+  int64_t patch_size() const { return window.y.size * window.x.size * window.channels; }
+  double flops() const {
+    return 2.0 * static_cast<double>(batch * output_pixels()) * static_cast<double>(filter.size());
+  }
+
+  Unknown unknown;
+  Shape input;
+  Shape filter;
+  Shape output;
+  kernels::Window window;
+  int64_t batch;
+  /// Output channels.
+  int64_t filters;
+};
+
+Infos infer_convolution(const OpContext& context);
+Output convolution_gradient(const GradientContext& context);
+
+/// A filter's gradient is summed over this many chunks of the batch at most, whatever the number of threads.
+inline constexpr int64_t most_filter_chunks = 32;
+
+}  // namespace gradweave
