@@ -22,7 +22,13 @@ include(cmake/Targets.cmake)
 find_package(fmt REQUIRED)
 
 add_subdirectory(core)
+add_subdirectory(ops)
 add_subdirectory(data)
+add_subdirectory(optim)
+
+add_library(gradweave_all INTERFACE)
+add_library(gradweave::gradweave ALIAS gradweave_all)
+target_link_libraries(gradweave_all INTERFACE gradweave::optim)
 
 if(GRADWEAVE_BUILD_APPS)
   add_subdirectory(apps)

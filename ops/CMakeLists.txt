@@ -1,0 +1,39 @@
+gradweave_room(ops USES core SOURCES
+  src/activations.cc
+  src/arithmetic.cc
+  src/batch_norm.cc
+  src/convolution.cc
+  src/depthwise.cc
+  src/elementwise.cc
+  src/families.cc
+  src/filling.cc
+  src/functions.cc
+  src/fusion/chains.cc
+  src/fusion/row_updates.cc
+  src/gathering.cc
+  src/gradients.cc
+  src/init.cc
+  src/isa.cc
+  src/joining.cc
+  src/logic.cc
+  src/losses.cc
+  src/normalization.cc
+  src/ordering.cc
+  src/passing.cc
+  src/pooling.cc
+  src/products.cc
+  src/random.cc
+  src/rearranging.cc
+  src/reducing.cc
+  src/reduction.cc
+  src/shape_rules.cc
+  src/shapes.cc
+  src/slicing.cc
+  src/softmax.cc
+  src/strided_view.cc
+  src/update_rule.cc
+  src/updates.cc
+  src/window.cc)
+target_compile_options(gradweave_ops PRIVATE -fopenmp-simd $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+
+add_subdirectory(src/kernels)

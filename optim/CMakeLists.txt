@@ -1,0 +1,4 @@
+gradweave_room(optim USES core ops data SOURCES
+  src/adam.cc
+  src/optimizer.cc
+  src/sgd.cc)

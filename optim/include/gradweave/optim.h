@@ -1,0 +1,4 @@
+// Optimizers and training.
+#pragma once
+
+#include <gradweave/optim/optimizer.h>

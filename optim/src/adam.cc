@@ -1,0 +1,34 @@
+#include <gradweave/ops.h>
+#include <gradweave/optim/optimizer.h>
+
+#include "core/fail.h"
+
+namespace gradweave {
+
+std::vector<Node> Adam::build_updates(const std::vector<Gradient>& gradients,
+                                      const std::string& outer_scope) const {
+  for (const double beta : {options_.beta1, options_.beta2}) {
+    if (!(beta >= 0 && beta < 1)) fail("Adam: beta1 and beta2 must be at least 0 and below 1, not {}", beta);
+  }
+  const Variable& first = gradients[0].variable;
+  const Graph graph = first.graph();
+  const Variable beta1_power = make_state(first, outer_scope + "beta1_power", {}, options_.beta1);
+  const Variable beta2_power = make_state(first, outer_scope + "beta2_power", {}, options_.beta2);
+  const Output beta1 = Operand(options_.beta1).like(first);
+  const Output beta2 = Operand(options_.beta2).like(first);
+  const std::vector<Output> scalars{beta1_power, beta2_power, options_.learning_rate.like(first),
+                                    beta1,       beta2,       Operand(options_.epsilon).like(first)};
+
+  std::vector<Node> updates;
+  for (const auto& [variable, gradient] : gradients) {
+    const Scope scope = graph.scope("update_" + variable.key());
+    std::vector<Output> inputs{variable.ref(), make_slot(variable).ref(), make_slot(variable).ref()};
+    for (const Output& scalar : scalars) inputs.push_back(cast(scalar, variable.dtype()));
+    inputs.push_back(gradient);
+    updates.push_back(graph.add(builtin_op("ApplyAdam"), inputs));
+  }
+  const Scope after = graph.control_dependencies(updates);
+  return {assign(beta1_power, beta1_power * beta1).node(), assign(beta2_power, beta2_power * beta2).node()};
+}
+
+}  // namespace gradweave

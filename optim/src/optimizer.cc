@@ -1,0 +1,75 @@
+#include <gradweave/ops.h>
+#include <gradweave/optim/optimizer.h>
+
+#include <set>
+
+#include "core/fail.h"
+
+namespace gradweave {
+
+Variable global_step(const Graph& graph) {
+  if (graph.contains("global_step")) return graph.variable("global_step");
+  return variable(graph, "global_step/", {}, init::zeros(), {.dtype = DType::int64, .trainable = false});
+}
+
+Node Optimizer::minimize(const Output& loss, const MinimizeOptions& options) const {
+  return apply_gradients(compute_gradients(loss, options), options);
+}
+
+std::vector<Gradient> Optimizer::compute_gradients(const Output& loss, const MinimizeOptions& options) const {
+  std::vector<Variable> variables = options.variables.value_or(loss.graph().trainable_variables());
+  if (!options.variables)
+    std::erase_if(variables, [](const Variable& variable) { return !is_floating(variable.dtype()); });
+  if (variables.empty()) fail("there is no variable to train for the loss '{}'", loss.name());
+
+  const std::vector<Output> values = gradients(loss, {variables.begin(), variables.end()});
+  std::vector<Gradient> found;
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (values[index]) found.push_back({variables[index], values[index]});
+  }
+  if (found.empty()) {
+    fail("the loss '{}' has no gradient for any of the {} variables to train, such as '{}'", loss.name(),
+         variables.size(), variables[0].key());
+  }
+  return found;
+}
+
+Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
+                                const MinimizeOptions& options) const {
+  if (gradients.empty()) fail("apply_gradients needs at least one gradient");
+  const Graph graph = gradients[0].variable.graph();
+  std::set<std::string> keys;
+  for (const auto& [variable, value] : gradients) {
+    if (variable.graph() != graph || value.graph() != graph)
+      fail("the gradient of '{}' belongs to another graph", variable.key());
+    if (!keys.insert(variable.key()).second) fail("the variable '{}' is listed twice", variable.key());
+    if (value.dtype() != variable.dtype() || !value.shape().is_compatible_with(variable.shape())) {
+      fail("the variable '{}' is {} {}, but its gradient is {} {}", variable.key(), variable.dtype(),
+           variable.shape(), value.dtype(), value.shape());
+    }
+  }
+
+  const std::string outer_scope = graph.written_scope_path();
+  const Scope scope = graph.scope(name());
+  std::vector<Node> updates = build_updates(gradients, outer_scope);
+  if (options.global_step) {
+    const Scope after = graph.control_dependencies(updates);
+    updates = {assign_add(options.global_step, 1, "count_step").node()};
+  }
+  return group(updates, scope.path());
+}
+
+Variable Optimizer::make_state(const Variable& like, const std::string& key, const Shape& shape,
+                               double initial) {
+  const Graph graph = like.graph();
+  std::string free = key;
+  for (int number = 1; graph.contains(free); ++number) free = fmt::format("{}_{}", key, number);
+  return variable(graph, free + '/', shape, init::constant(initial),
+                  {.dtype = like.dtype(), .trainable = false});
+}
+
+Variable Optimizer::make_slot(const Variable& variable, double initial) const {
+  return make_state(variable, fmt::format("{}/{}", variable.key(), name()), variable.shape(), initial);
+}
+
+}  // namespace gradweave
