@@ -138,7 +138,8 @@ class Binder {
   bool should_fold(const NodeRecord& node, const std::vector<TensorInfo>& inputs,
                    const std::vector<TensorInfo>& outputs) const {
     if (node.op->kind != OpKind::pure && node.op->kind != OpKind::rearranges) return false;
-    if (!selection_.fold_constants && !selection_.deciding_nodes.contains(node.id)) return false;
+    const bool gives_reals = !outputs.empty() && is_floating(outputs[0].dtype);
+    if (gives_reals && !selection_.fold_reals && !selection_.deciding_nodes.contains(node.id)) return false;
     int64_t largest = largest_grown_constant;
     for (size_t index = 0; index < inputs.size(); ++index) {
       if (node.uses[index] == InputUse::shape) continue;

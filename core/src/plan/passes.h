@@ -19,8 +19,8 @@ struct Selection {
   std::unordered_set<size_t> deciding_feeds;
   /// The targets, with each NoOp replaced by what it groups.
   std::vector<int> targets;
-  /// If false, only what decides a shape is folded, and every other node runs where it can be watched.
-  bool fold_constants = true;
+  /// If false, reals are folded only to decide a shape, and otherwise computed where they can be watched.
+  bool fold_reals = true;
 };
 
 /// Checks the feeds, and finds what the fetches and targets need.

@@ -5,7 +5,7 @@ namespace gradweave::plan {
 std::shared_ptr<const Plan> make_plan(const detail::GraphState& graph, const Request& request,
                                       const SessionOptions& options, SessionStore& store) {
   Selection selection = prune(graph, request);
-  selection.fold_constants = !options.check_numerics;
+  selection.fold_reals = !options.check_numerics;
   Program program;
   bind(graph, request, selection, Versions(graph, selection), program);
   if (options.rewrite) {
