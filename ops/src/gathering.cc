@@ -105,9 +105,8 @@ Kernel prepare_segment_sum(const OpContext& context) {
 
 /// Dropped rows read a row of zeros that is put in front.
 Output segment_sum_gradient(Context c) {
-  std::vector<PadAxis> zero_row(known_rank(c.output()));
-  zero_row[0].before = 1;
-  return gather(pad(c.gradient(), zero_row), maximum(c.input(1), -1) + 1);
+  const Output zero_row = zeros_like(reduce_sum(c.gradient(), 0, {.keep_dims = true}));
+  return gather(concat({zero_row, c.gradient()}, 0), maximum(c.input(1), -1) + 1);
 }
 
 /// The first half of the inputs are indices, and the second half their rows. Later rows overwrite earlier.

@@ -44,8 +44,11 @@ Output sparse_softmax_cross_entropy(const Output& logits, const Output& labels, 
         "{}",
         shape, labels.shape());
   }
-  return compose(logits.graph(), name, "sparse_softmax_cross_entropy",
-                 [&] { return by_rows(type, logits, numbers, true); });
+  return compose(logits.graph(), name, "sparse_softmax_cross_entropy", [&] {
+    const Output one_for_each_row =
+        fill(logits.graph(), strided_slice(shape_of(logits), {{.end = -1}}), 0, numbers.dtype());
+    return by_rows(type, logits, fitting(numbers, one_for_each_row, "sparse_softmax_cross_entropy"), true);
+  });
 }
 
 /// -log(sigmoid(z)) is softplus(-z), and -log(1 - sigmoid(z)) is softplus(z).

@@ -147,7 +147,9 @@ constexpr OpDef ops[] = {
      prepare_batch_norm_gradient, no_second_derivative, OpKind::pure, false, split_stages},
 };
 
-void check_vectors(std::string_view function, const Output& x, std::initializer_list<Output> vectors) {
+void check_arguments(std::string_view function, const Output& x, std::initializer_list<Output> vectors,
+                     NormOptions options) {
+  if (!(options.epsilon >= 0)) fail("{}: epsilon must be 0 or more, not {}", function, options.epsilon);
   require_least_rank(x.shape(), 1, fmt::format("{}: the input", function));
   for (const Output& vector : vectors) {
     if (!vector.shape().is_compatible_with({x.shape()[-1]})) {
@@ -164,7 +166,7 @@ Family normalization_ops() { return ops; }
 BatchNormResult batch_norm(const Output& x, const Output& scale, const Output& offset, NormOptions options,
                            std::string_view name) {
   const Graph graph = x.graph();
-  check_vectors("batch_norm", x, {scale, offset});
+  check_arguments("batch_norm", x, {scale, offset}, options);
   BatchNormResult result;
   result.output = compose(graph, name, "batch_norm", [&] {
     // TensorFlow's fused op has no float64.
@@ -187,7 +189,7 @@ BatchNormResult batch_norm(const Output& x, const Output& scale, const Output& o
 
 Output batch_norm_with(const Output& x, const Output& scale, const Output& offset, const Output& mean,
                        const Output& variance, NormOptions options, std::string_view name) {
-  check_vectors("batch_norm_with", x, {scale, offset, mean, variance});
+  check_arguments("batch_norm_with", x, {scale, offset, mean, variance}, options);
   return compose(x.graph(), name, "batch_norm", [&] {
     const Output factor = scale * rsqrt(variance + options.epsilon);
     return (x - mean) * factor + offset;
@@ -196,7 +198,7 @@ Output batch_norm_with(const Output& x, const Output& scale, const Output& offse
 
 Output layer_norm(const Output& x, const Output& scale, const Output& offset, NormOptions options,
                   std::string_view name) {
-  check_vectors("layer_norm", x, {scale, offset});
+  check_arguments("layer_norm", x, {scale, offset}, options);
   return compose(x.graph(), name, "layer_norm", [&] {
     const Output centred = x - reduce_mean(x, -1, {.keep_dims = true});
     const Output variance = reduce_mean(square(centred), -1, {.keep_dims = true});

@@ -258,7 +258,13 @@ Family slicing_ops() { return ops; }
 
 Output slice(const Output& x, const Integers& begin, const Integers& size, std::string_view name) {
   const Output place = begin.in(x.graph());
-  return make("Slice", {x, place, cast(size.in(x.graph()), place.dtype())}, {}, name);
+  Output lengths = cast(size.in(x.graph()), place.dtype());
+  // An open end makes the place decide the shape, which the planner learns only from the sizes.
+  if (const Tensor known = lengths.known_value();
+      known && !place.known_value() && std::ranges::count(known.to_vector<int64_t>(), -1) > 0) {
+    lengths = select(equal(lengths, -1), cast(shape_of(x), place.dtype()) - place, lengths);
+  }
+  return make("Slice", {x, place, lengths}, {}, name);
 }
 
 Output strided_slice(const Output& x, const std::vector<SliceAxis>& axes, std::string_view name) {
