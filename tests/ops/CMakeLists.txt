@@ -1,0 +1,40 @@
+gradweave_test(ops LINKS gradweave::ops SOURCES
+  array.cc
+  cases.cc
+  image_cases.cc
+  imported_cases.cc
+  maths_cases.cc
+  mistake_cases.cc
+  network_cases.cc
+  numbers_test.cc
+  product_cases.cc
+  reduction_cases.cc
+  shape_cases.cc
+  slice_cases.cc
+  state_cases.cc
+  table_test.cc
+  trial.cc)
+# The references' loops would take most of the time.
+set_source_files_properties(array.cc trial.cc PROPERTIES COMPILE_OPTIONS -O1)
+
+# The test `ops` uses the best instruction set. These use the others that this processor has.
+set(instruction_sets emulated-16)
+if(GRADWEAVE_X86_64)
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx2\"); }" GRADWEAVE_HOST_HAS_V3)
+  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512vl\"); }" GRADWEAVE_HOST_HAS_V4)
+  if(GRADWEAVE_HOST_HAS_V3)
+    list(APPEND instruction_sets x86-64)
+  endif()
+  if(GRADWEAVE_HOST_HAS_V4)
+    list(APPEND instruction_sets x86-64-v3)
+  endif()
+endif()
+foreach(name IN LISTS instruction_sets)
+  add_test(NAME ops_${name} COMMAND test_ops ~[planner])
+  set_tests_properties(ops_${name} PROPERTIES ENVIRONMENT GRADWEAVE_ISA=${name})
+endforeach()
+
+add_test(NAME ops_unknown_instruction_set COMMAND test_ops "the instruction set*")
+set_tests_properties(ops_unknown_instruction_set PROPERTIES
+  ENVIRONMENT GRADWEAVE_ISA=sparc PASS_REGULAR_EXPRESSION "GRADWEAVE_ISA is 'sparc', but this processor")

@@ -1,0 +1,109 @@
+// Ops that have no builder: TensorFlow's graphs bring them in.
+#include "cases.h"
+
+namespace cases {
+namespace {
+
+Array vector_of(const Doubles& values) { return {{std::ssize(values)}, values}; }
+
+void add_raw(Table& table, const char* type, const Reference& reference, const std::vector<Sample>& samples,
+             int order = 3, const gw::Attrs& attrs = {}) {
+  table.add({type, [=](Tensors x) { return raw(type, x, attrs); }, reference, samples, order});
+}
+
+void add_spellings(Table& table) {
+  const std::vector<Sample> pairs{{real({3, 1}), positive({5})}, {ints({7}), ints({7}, 1, 4)}};
+  add_raw(
+      table, "Add", [](Arrays x) { return x[0] + x[1]; }, pairs);
+  add_raw(table, "Div", [](Arrays x) { return x[0] / x[1]; }, {pairs[0]});
+  add_raw(table, "Div", [](Arrays x) { return map(x[0] / x[1], [](double q) { return std::trunc(q); }); },
+          {pairs[1]});
+  add_raw(table, "MulNoNan",
+          [](Arrays x) { return map(x[0], x[1], [](double a, double b) { return b == 0 ? 0 : a * b; }); },
+          {pairs[0], {given({2}, {NAN, INFINITY}), given({2, 1}, {0, 1})}});
+  add_raw(table, "Erfc", [](Arrays x) { return map(x[0], [](double value) { return std::erfc(value); }); },
+          {{real({37}, -5, 5)}});
+  add_raw(table, "BatchMatMul", [](Arrays x) { return product(x[0], x[1], true); },
+          {{real({2, 4, 3}), real({2, 4, 5})}}, 3, {{"adj_x", true}});
+  add_raw(table, "Snapshot", [](Arrays x) { return x[0]; }, {{real({3})}});
+  add_raw(
+      table, "PreventGradient", [](Arrays x) { return x[0]; }, {{real({3})}}, 0);
+  add_raw(table, "Select",
+          [](Arrays x) {
+            return generate(x[1].dims, [&](const Index& i) {
+              return x[0][x[0].rank() == 1 ? Index{i[0]} : i] != 0 ? x[1][i] : x[2][i];
+            });
+          },
+          {{bools({4, 4}), real({4, 4}), real({4, 4})},
+           {bools({4}), real({4, 4}), real({4, 4})},
+           {bools({}), real({2}), real({2})}});
+  add_raw(table, "OneHot",
+          [](Arrays x) {
+            return generate({3, 5}, [&](const Index& i) {
+              return x[0][{i[1]}] == i[0] ? x[2].values[0] : x[3].values[0];
+            });
+          },
+          {{ints({5}, 0, 3), given({}, {3}, DType::int32), real({}), real({})}}, 0, {{"axis", int64_t{0}}});
+  table.add(
+      {"SoftplusGrad",
+       [](Tensors x) { return raw("SoftplusGrad", x); },
+       [](Arrays x) { return map(x[0], x[1], [](double dy, double z) { return dy / (1 + std::exp(-z)); }); },
+       {Sample(2, real({9}))}});
+}
+
+void add_shape_helpers(Table& table) {
+  add_raw(table, "ShapeN",
+          [](Arrays) {
+            return std::vector{vector_of({2, 3}), vector_of({})};
+          },
+          {{real({2, 3}), real({})}}, 0, {{"out_type", DType::int64}});
+  add_raw(
+      table, "Rank", [](Arrays x) { return scalar(x[0].rank()); }, {{real({2, 0, 3})}, {ints({})}}, 0);
+  add_raw(table, "ConcatOffset",
+          [](Arrays) {
+            return std::vector{vector_of({0, 0}), vector_of({0, 3}), vector_of({0, 7})};
+          },
+          {{given({}, {-1}, DType::int32), given_ints({2, 3}), given_ints({2, 4}), given_ints({2, 1})}});
+  table.add({"DynamicStitch",
+             [](Tensors x) {
+               return raw("DynamicStitch", {list(x[0], {2, 0}), number(x[0], 1), x[0], x[1]},
+                          {{"N", int64_t{2}}, {"T", x[0].dtype()}});
+             },
+             [](Arrays x) {
+               return generate({3, 4}, [&](const Index& i) {
+                 return i[0] == 1 ? x[1][{i[1]}] : x[0][{i[0] == 0, i[1]}];
+               });
+             },
+             {{real({2, 4}), real({4})}},
+             1});
+}
+
+void add_fused_batch_norm(Table& table) {
+  const Sample sample{real({2, 3, 2, 5}, 1, 5), real({5}), real({5}), real({5}), positive({5})};
+  const auto normalised = [](Arrays x, const Array& centre, const Array& spread) {
+    return (x[0] - centre) / map(spread, [](double value) { return std::sqrt(value + 0.125); }) * x[1] + x[2];
+  };
+  for (const bool training : {true, false}) {
+    table.add({training ? "FusedBatchNormV3 in training" : "FusedBatchNormV3",
+               [=](Tensors x) {
+                 return raw("FusedBatchNormV3", x, {{"epsilon", 0.125}, {"is_training", training}})[0];
+               },
+               [=](Arrays x) {
+                 return training ? normalised(x, reduce(x[0], {0, 1, 2}, true, mean),
+                                              reduce(x[0], {0, 1, 2}, true, variance))
+                                 : normalised(x, x[3], x[4]);
+               },
+               {sample},
+               1});
+  }
+}
+
+}  // namespace
+
+void add_imported(Table& table) {
+  add_spellings(table);
+  add_shape_helpers(table);
+  add_fused_batch_norm(table);
+}
+
+}  // namespace cases

@@ -1,0 +1,137 @@
+// Exact values for the inputs on which frameworks are known to go wrong.
+#include <gradweave/ops.h>
+
+#include <cmath>
+
+#include "testing.h"
+
+using gw::DType;
+using gw::Output;
+using gw::Tensor;
+using Floats = std::vector<float>;
+
+namespace {
+
+/// Fed values, so that nothing is folded, and results that must not depend on the rewrites.
+class Bench {
+ public:
+  Output feed(const gw::Shape& shape, const Floats& values, DType dtype = DType::float32) {
+    const Output fed = gw::placeholder(graph, "x", gw::Shape::of_rank(shape.rank()), dtype);
+    return feeds.emplace_back(fed, Tensor::of(shape, values).cast(dtype)).tensor;
+  }
+  Floats operator()(const Output& y) const {
+    const Floats literal = gw::Session(graph, {.rewrite = false}).run(feeds, y).to_vector<float>();
+    Floats rewritten = gw::Session(graph).run(feeds, y).to_vector<float>();
+    CHECK(rewritten == literal);
+    return rewritten;
+  }
+
+  gw::Graph graph;
+  gw::Feeds feeds;
+};
+
+}  // namespace
+
+TEST_CASE("the tutorials' cross-entropy stays finite") {
+  Bench value;
+  const Output z = value.feed({1, 2}, {0, 200});
+  const auto cost = [&](const Floats& y) {
+    return -gw::reduce_sum(value.feed({1, 2}, y) * gw::log(gw::softmax(z)));
+  };
+  CHECK(value(cost({0, 1})) == Floats{0});
+  CHECK(value(cost({1, 0})) == Floats{200});
+  CHECK(value(gw::gradient(cost({1, 0}), z)) == Floats{-1, 1});
+}
+
+TEST_CASE("ties get the gradient as they do in TensorFlow") {
+  Bench value;
+  const Output x = value.feed({1, 2, 2, 1}, {1, 2, 2, 2});
+  const Output block =
+      gw::relu(gw::bias_add(gw::conv2d(x, value.feed({1, 1, 1, 1}, {1})), value.feed({1}, {0})));
+  CHECK(value(gw::gradient(gw::max_pool(x), x)) == Floats{0, 1, 0, 0});
+  CHECK(value(gw::gradient(gw::max_pool(block), x)) == Floats{0, 1, 0, 0});
+  CHECK(value(gw::gradient(gw::reduce_max(x), x)) == Floats{0, 1.0F / 3, 1.0F / 3, 1.0F / 3});
+  CHECK(value(gw::gradient(gw::maximum(x, 2), x)) == Floats{0, 1, 1, 1});
+  CHECK(value(gw::gradient(gw::maximum(2, x), x)) == Floats{0, 0, 0, 0});
+  CHECK(value(gw::gradient(gw::relu(x - 2) + gw::abs(x - 2), x)) == Floats{-1, 0, 0, 0});
+}
+
+TEST_CASE("gradients are right where a naive formula divides by zero") {
+  Bench value;
+  const Output x = value.feed({3}, {2, 0, 3});
+  const Output exponent = value.feed({}, {2});
+  CHECK(value(gw::gradient(gw::reduce_prod(x), x)) == Floats{0, 6, 0});
+  CHECK(value(gw::gradient(gw::pow(x, exponent), x)) == Floats{4, 0, 6});
+  CHECK(value(gw::gradient(gw::pow(x * 0, exponent), exponent)) == Floats{0});
+  CHECK(value(gw::gradient(gw::divide_no_nan(36, x), x)) == Floats{-9, 0, -4});
+  CHECK(value(gw::gradient(gw::sigmoid_cross_entropy(x - gw::stop_gradient(x), gw::ones_like(x)), x)) ==
+        Floats(3, -0.5));
+}
+
+TEST_CASE("odd SAME padding goes last") {
+  Bench value;
+  const Output filter = value.feed({3, 3, 1, 1}, {0, 1, 2, 3, 4, 5, 6, 7, 8});
+  CHECK(value(gw::conv2d(value.feed({1, 2, 2, 1}, {1, 1, 1, 1}), filter, {.strides = 2})) == Floats{8});
+}
+
+TEST_CASE("a gradient has its operand's shape when an unknown dimension is fed as 1") {
+  Bench value;
+  const Output a = value.feed({4, 1}, {1, 2, 3, 4});
+  const Output b = value.feed({1, 4}, {1, 1, 1, 2});
+  const auto [for_a, for_b] =
+      gw::Session(value.graph).run(value.feeds, gw::gradient(a * b, a), gw::gradient(a * b, b));
+  CHECK(for_a.shape() == gw::Shape{4, 1});
+  CHECK(for_a.to_vector<float>() == Floats(4, 5));
+  CHECK(for_b.shape() == gw::Shape{1, 4});
+  CHECK(for_b.to_vector<float>() == Floats(4, 10));
+}
+
+TEST_CASE("the gradients of a repeated index add up") {
+  Bench value;
+  const Output x = value.feed({3}, {0, 0, 0});
+  CHECK(value(gw::gradient(gw::gather(x, value.feed({4}, {2, 0, 2, 2}, DType::int32)), x)) ==
+        Floats{1, 0, 3});
+}
+
+TEST_CASE("sums of millions of float32 do not drift, along any axis") {
+  constexpr int count = 20'000'000;
+  const gw::Graph g;
+  const Output x = gw::placeholder(g, "x", {count});
+  Tensor tenths(DType::float32, {count});
+  std::fill_n(static_cast<float*>(tenths.data()), count, 0.1F);
+  const Output row_sums = gw::reduce_sum(gw::reshape(x, {2, -1}), 1);
+  const Output column_sums = gw::reduce_sum(gw::reshape(x, {-1, 2}), 0);
+  const Output outer_sums = gw::reduce_sum(gw::reshape(x, {-1, 2, 2}), {0, 2});
+  const Output bias = gw::constant(g, Tensor(DType::float32, {2}));
+  const Output pairs = gw::reshape(x, {-1, 2});
+  const Output bias_gradient = gw::gradient(gw::bias_add(pairs, bias) * pairs, bias);
+  gw::Session session(g);
+  for (const Tensor& sums :
+       session.run({{x, tenths}}, std::vector{row_sums, column_sums, outer_sums, bias_gradient})) {
+    CHECK(sums.to_vector<double>()[1] == Approx(1e6).epsilon(1e-5));
+  }
+  CHECK(session.run({{x, tenths}}, gw::reduce_mean(x)).item<double>() == Approx(0.1).epsilon(1e-5));
+}
+
+TEST_CASE("small results keep their digits") {
+  using Unary = Output (*)(const Output&, std::string_view);
+  const auto at = [](Unary op, float x) {
+    Bench value;
+    return value(op(value.feed({}, {x}), {}))[0];
+  };
+  for (const Unary op : {gw::log1p, gw::tanh, gw::sin, gw::elu})
+    CHECK(at(op, -1e-10F) == Approx(-1e-10).epsilon(1e-5));
+  for (const Unary op : {gw::sigmoid, gw::softplus, gw::exp})
+    CHECK(at(op, -50) == Approx(std::exp(-50.0)).epsilon(1e-5));
+  CHECK(at(gw::erf, 1e-10F) == Approx(std::erf(1e-10)).epsilon(1e-5));
+}
+
+TEST_CASE("a chain of 100,000 nodes is differentiated and run", "[planner]") {
+  const gw::Graph g;
+  const Output x = gw::placeholder(g, "x", {});
+  Output end = x;
+  for (int link = 0; link < 50'000; ++link) end = -(end + x);
+  const auto [value, slope] = gw::Session(g).run({{x, 3}}, end, gw::gradient(end, x));
+  CHECK(value.item<float>() == 3);
+  CHECK(slope.item<float>() == 1);
+}
