@@ -21,4 +21,6 @@ endfunction()
 target_compile_options(gradweave_test_support PRIVATE -O0)
 
 add_subdirectory(core)
+add_subdirectory(ops)
 add_subdirectory(data)
+add_subdirectory(api)
