@@ -15,6 +15,11 @@ gradweave_room(ops USES core SOURCES
   src/init.cc
   src/isa.cc
   src/joining.cc
+  src/layers/feed_forward.cc
+  src/layers/layer.cc
+  src/layers/moving_statistics.cc
+  src/layers/normalization.cc
+  src/layers/sequences.cc
   src/logic.cc
   src/losses.cc
   src/normalization.cc

@@ -1,0 +1,254 @@
+#include <gradweave/ops/layer.h>
+
+#include <set>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace gradweave {
+namespace {
+
+struct Weight {
+  /// Below the layer's scope.
+  std::string path;
+  Variable variable;
+  /// False for state such as moving statistics, which is never trained.
+  bool is_parameter;
+  /// False if it belongs to a layer that was first applied outside this one.
+  bool was_made_here;
+};
+
+struct SummaryRow {
+  std::string name;
+  Shape shape;
+  int64_t parameters;
+};
+
+int64_t count_elements(const std::vector<Weight>& weights, bool only_trainable) {
+  int64_t count = 0;
+  for (const Weight& weight : weights) {
+    if (!only_trainable || weight.variable.trainable()) count += weight.variable.shape().size();
+  }
+  return count;
+}
+
+std::string with_commas(int64_t number) {
+  std::string digits = std::to_string(number);
+  for (auto place = std::ssize(digits) - 3; place > 0; place -= 3) digits.insert(place, ",");
+  return digits;
+}
+
+}  // namespace
+
+struct Layer::State {
+  std::string name;
+  bool was_named = false;
+  bool trainable = true;
+  std::vector<Weight> weights = {};
+  /// From its first application: the layer itself, and then those in it.
+  std::vector<SummaryRow> rows = {};
+};
+
+/// One application of a layer, while it is under way. Each knows the one around it, which is how a mode is
+/// handed down and how a layer learns the variables of the layers in it.
+class Layer::Application {
+ public:
+  Application(State& layer, const std::string& name, const Output& x, std::optional<Mode> mode)
+      : layer_(layer),
+        name_(name),
+        graph_(x.graph()),
+        scope_(graph_.scope(name)),
+        written_path_(graph_.written_scope_path()),
+        dtype_(is_floating(x.dtype()) ? x.dtype() : DType::float32),
+        earlier_weights_(layer.weights.size()),
+        outer_(std::exchange(innermost, this)),
+        mode_(mode || !outer_ ? mode : outer_->mode_) {}
+  Application(const Application&) = delete;
+  Application& operator=(const Application&) = delete;
+  ~Application() { innermost = outer_; }
+
+  static Application& of(const State& layer) {
+    if (!innermost || &innermost->layer_ != &layer) {
+      fail("layer '{}': apply() is not to be called directly; call the layer itself, as in layer(x)",
+           layer.name);
+    }
+    return *innermost;
+  }
+
+  Output run(const std::function<Output()>& build) {
+    Output result = build();
+    if (!result) reject("it returned no tensor");
+    rows_.insert(rows_.begin(), {name_, result.shape(), count_elements(layer_.weights, false)});
+    if (layer_.rows.empty()) layer_.rows = rows_;
+    for (size_t index = 0; outer_ && index < rows_.size(); ++index) {
+      outer_->rows_.push_back(rows_[index]);
+      outer_->rows_.back().name.insert(0, "  ");
+    }
+    return result;
+  }
+
+  bool is_training() const {
+    if (!mode_) reject("it has to know whether it is being trained; pass Mode::training or Mode::inference");
+    return mode_ == Mode::training;
+  }
+
+  Variable weight(std::string_view name, const Shape& shape, const Initializer& initializer,
+                  bool is_parameter) {
+    const std::string key = graph_.written_scope_path() + std::string(name);
+    Variable variable = find(key);
+    const bool is_new = !variable;
+    if (is_new) {
+      if (graph_.contains(key)) {
+        reject(
+            fmt::format("'{}' exists already. Give each layer a name of its own, or apply one layer twice to "
+                        "share its variables",
+                        key));
+      }
+      variable =
+          gradweave::variable(graph_, name, shape, initializer, {dtype_, is_parameter && !is_frozen()});
+    } else if (variable.graph() != graph_) {
+      reject("its variables are in another graph");
+    } else if (variable.shape() != shape || variable.dtype() != dtype_) {
+      reject(fmt::format("'{}' is {} {}, but this input needs {} {}", variable.key(), variable.dtype(),
+                         variable.shape(), dtype_, shape));
+    }
+    for (Application* around = this; around; around = around->outer_) {
+      std::vector<Weight>& weights = around->layer_.weights;
+      if (std::ranges::count(weights, variable, &Weight::variable) > 0) continue;
+      weights.push_back({around->path_of(key), variable, is_parameter, is_new || around == this});
+    }
+    return variable;
+  }
+
+ private:
+  [[noreturn]] void reject(std::string_view problem) const {
+    fail("layer '{}': {}", scope_.path().substr(0, scope_.path().size() - 1), problem);
+  }
+
+  std::string path_of(const std::string& key) const {
+    return key.starts_with(written_path_) ? key.substr(written_path_.size()) : key;
+  }
+
+  /// A layer that is constructed inside another's `apply` is a new object each time. It takes over what its
+  /// predecessor made in an earlier application of the layer around it.
+  Variable find(const std::string& key) const {
+    for (const Application* around = this; around; around = around->outer_) {
+      const std::vector<Weight>& weights = around->layer_.weights;
+      const std::string path = around->path_of(key);
+      for (const Weight& weight :
+           std::span(weights).first(around == this ? weights.size() : around->earlier_weights_)) {
+        if (weight.was_made_here && weight.path == path) return weight.variable;
+      }
+    }
+    return {};
+  }
+
+  bool is_frozen() const { return !layer_.trainable || (outer_ && outer_->is_frozen()); }
+
+  static inline thread_local Application* innermost = nullptr;
+
+  State& layer_;
+  std::string name_;
+  Graph graph_;
+  Scope scope_;
+  std::string written_path_;
+  DType dtype_;
+  size_t earlier_weights_;
+  std::vector<SummaryRow> rows_;
+  Application* outer_;
+  std::optional<Mode> mode_;
+};
+
+Layer::Layer(std::string_view kind, std::string_view name)
+    : state_(std::make_shared<State>(State{std::string(name.empty() ? kind : name), !name.empty()})) {}
+
+const std::string& Layer::name() const { return state_->name; }
+
+Output Layer::operator()(const Output& x, std::optional<Mode> mode) const {
+  return enter(x, mode, [&] { return apply(x); });
+}
+
+Output Layer::enter(const Output& x, std::optional<Mode> mode, const std::function<Output()>& build) const {
+  return Application(*state_, name(), x, mode).run(build);
+}
+
+Variable Layer::weight(std::string_view name, const Shape& shape, const Initializer& initializer,
+                       bool trainable) const {
+  return Application::of(*state_).weight(name, shape, initializer, trainable);
+}
+
+bool Layer::is_training() const { return Application::of(*state_).is_training(); }
+
+std::vector<Variable> Layer::variables() const {
+  std::vector<Variable> variables;
+  for (const Weight& weight : state_->weights) variables.push_back(weight.variable);
+  return variables;
+}
+
+Variable Layer::variable(std::string_view path) const {
+  std::string paths;
+  for (const Weight& weight : state_->weights) {
+    if (weight.path == path) return weight.variable;
+    paths += fmt::format("{}'{}'", paths.empty() ? "" : ", ", weight.path);
+  }
+  fail("layer '{}' has no variable '{}'; it has {}", name(), path, paths.empty() ? "none so far" : paths);
+}
+
+void Layer::set_trainable(bool trainable) const {
+  state_->trainable = trainable;
+  for (const Weight& weight : state_->weights)
+    weight.variable.set_trainable(trainable && weight.is_parameter);
+}
+
+std::string Layer::summary() const {
+  const std::vector<SummaryRow>& rows = state_->rows;
+  if (rows.empty()) fail("layer '{}' has no shapes until it has been applied", name());
+  size_t name_width = 5, shape_width = 6;
+  for (const SummaryRow& row : rows) {
+    name_width = std::max(name_width, row.name.size());
+    shape_width = std::max(shape_width, to_string(row.shape).size());
+  }
+  const auto line = [&](std::string_view name, std::string_view shape, std::string_view count) {
+    return fmt::format("{:{}}  {:{}}  {:>12}\n", name, name_width, shape, shape_width, count);
+  };
+  std::string table = line("Layer", "Output", "Parameters");
+  for (const SummaryRow& row : rows)
+    table += line(row.name, to_string(row.shape), with_commas(row.parameters));
+  return table + fmt::format("{} of {} parameters are trainable\n",
+                             with_commas(count_elements(state_->weights, true)),
+                             with_commas(count_elements(state_->weights, false)));
+}
+
+Chain::Chain(std::vector<AnyLayer> layers, std::string_view name)
+    : Layer("chain", name), layers_(std::move(layers)) {
+  std::set<std::string> taken;
+  for (const AnyLayer& layer : layers_) {
+    if (layer->state_->was_named) taken.insert(layer->name());
+  }
+  for (const AnyLayer& layer : layers_) {
+    std::string& unique = names_.emplace_back(layer->name());
+    for (int number = 1; !layer->state_->was_named && !taken.insert(unique).second; ++number) {
+      unique = fmt::format("{}_{}", layer->name(), number);
+    }
+  }
+}
+
+Output Chain::apply(const Output& x) const {
+  Output result = x;
+  for (size_t index = 0; index < layers_.size(); ++index) {
+    const Layer& layer = *layers_[index];
+    result = Application(*layer.state_, names_[index], result, {}).run([&] { return layer.apply(result); });
+  }
+  return result;
+}
+
+Lambda::Lambda(Function function, std::string_view name) : Lambda(std::move(function), "lambda", name) {}
+
+Lambda::Lambda(Function function, std::string_view kind, std::string_view name)
+    : Layer(kind, name), function_(std::move(function)) {
+  if (!function_) fail("layer '{}' needs a function", this->name());
+}
+
+Output Lambda::apply(const Output& x) const { return function_(x); }
+
+}  // namespace gradweave
