@@ -1,4 +1,5 @@
 gradweave_room(optim USES core ops data SOURCES
   src/adam.cc
   src/optimizer.cc
-  src/sgd.cc)
+  src/rules.cc
+  src/schedules.cc)

@@ -31,4 +31,25 @@ std::vector<Node> Adam::build_updates(const std::vector<Gradient>& gradients,
   return {assign(beta1_power, beta1_power * beta1).node(), assign(beta2_power, beta2_power * beta2).node()};
 }
 
+AdamW::AdamW(AdamWOptions options)
+    : Adam({options.learning_rate, options.beta1, options.beta2, options.epsilon}),
+      options_(std::move(options)) {}
+
+std::vector<Node> AdamW::build_updates(const std::vector<Gradient>& gradients,
+                                       const std::string& outer_scope) const {
+  if (!(options_.weight_decay >= 0)) fail("AdamW: weight_decay cannot be {}", options_.weight_decay);
+  const Graph graph = gradients[0].variable.graph();
+  std::vector<Node> decays;
+  for (const Gradient& gradient : gradients) {
+    const Variable& variable = gradient.variable;
+    if (options_.decays && !options_.decays(variable)) continue;
+    const Scope scope = graph.scope("decay_" + variable.key());
+    const Output share =
+        cast(options_.learning_rate.like(variable), variable.dtype()) * options_.weight_decay;
+    decays.push_back(assign_sub(variable, variable * share).node());
+  }
+  const Scope after = graph.control_dependencies(decays);
+  return Adam::build_updates(gradients, outer_scope);
+}
+
 }  // namespace gradweave

@@ -4,8 +4,35 @@
 #include <set>
 
 #include "core/fail.h"
+#include "ops/moving_statistics.h"
 
 namespace gradweave {
+namespace {
+
+/// Gradients whose norm overflows float32 are the very ones to clip, so the norm is taken in float64.
+void clip_joint_norm(std::vector<Gradient>& gradients, double limit) {
+  std::vector<Output> squares;
+  for (const Gradient& gradient : gradients)
+    squares.push_back(reduce_sum(square(cast(gradient.value, DType::float64))));
+  const Output factor = limit / maximum(sqrt(add_n(squares), "global_norm"), limit);
+  for (Gradient& gradient : gradients) gradient.value = gradient.value * cast(factor, gradient.value.dtype());
+}
+
+std::vector<Gradient> clipped(std::vector<Gradient> gradients, const MinimizeOptions& options) {
+  if (!(options.clip_value >= 0 && options.clip_norm >= 0)) {
+    fail("clip_value and clip_norm cannot be {} and {}", options.clip_value, options.clip_norm);
+  }
+  if (options.clip_value == 0 && options.clip_norm == 0) return gradients;
+  const Scope scope = gradients[0].value.graph().scope("clip");
+  if (options.clip_value > 0) {
+    for (Gradient& gradient : gradients)
+      gradient.value = clip_by_value(gradient.value, -options.clip_value, options.clip_value);
+  }
+  if (options.clip_norm > 0) clip_joint_norm(gradients, options.clip_norm);
+  return gradients;
+}
+
+}  // namespace
 
 Variable global_step(const Graph& graph) {
   if (graph.contains("global_step")) return graph.variable("global_step");
@@ -39,6 +66,7 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
   if (gradients.empty()) fail("apply_gradients needs at least one gradient");
   const Graph graph = gradients[0].variable.graph();
   std::set<std::string> keys;
+  std::vector<Output> values;
   for (const auto& [variable, value] : gradients) {
     if (variable.graph() != graph || value.graph() != graph)
       fail("the gradient of '{}' belongs to another graph", variable.key());
@@ -47,11 +75,13 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
       fail("the variable '{}' is {} {}, but its gradient is {} {}", variable.key(), variable.dtype(),
            variable.shape(), value.dtype(), value.shape());
     }
+    values.push_back(value);
   }
 
   const std::string outer_scope = graph.written_scope_path();
   const Scope scope = graph.scope(name());
-  std::vector<Node> updates = build_updates(gradients, outer_scope);
+  std::vector<Node> updates = build_updates(clipped(gradients, options), outer_scope);
+  for (const Node& update : statistics_updates(keys, values)) updates.push_back(update);
   if (options.global_step) {
     const Scope after = graph.control_dependencies(updates);
     updates = {assign_add(options.global_step, 1, "count_step").node()};

@@ -1,4 +1,6 @@
 // Optimizers and training.
 #pragma once
 
+#include <gradweave/ops/layers.h>
 #include <gradweave/optim/optimizer.h>
+#include <gradweave/optim/schedules.h>

@@ -17,6 +17,10 @@ struct MinimizeOptions {
   std::optional<std::vector<Variable>> variables = {};
   /// If given, it grows by one with each step.
   Variable global_step = {};
+  /// If positive, each element of each gradient is cut to this size.
+  double clip_value = 0;
+  /// If positive, all gradients are scaled down alike, so that their joint Euclidean norm is at most this.
+  double clip_norm = 0;
 };
 
 /// The graph's int64 step counter `global_step`, made on first use.
@@ -32,7 +36,7 @@ class Optimizer {
   Node minimize(const Output& loss, const MinimizeOptions& options = {}) const;
   /// Its first half. Variables that `loss` does not depend on are left out; it is an error if all are.
   std::vector<Gradient> compute_gradients(const Output& loss, const MinimizeOptions& options = {}) const;
-  /// Its second half.
+  /// Its second half: clips, updates, and moves the statistics of the BatchNorm layers that it trains.
   Node apply_gradients(const std::vector<Gradient>& gradients, const MinimizeOptions& options = {}) const;
 
  protected:
@@ -52,15 +56,18 @@ class Optimizer {
 struct SGDOptions {
   /// A number, or a scalar tensor.
   Operand learning_rate = 0.01;
+  double momentum = 0;
+  bool nesterov = false;
 };
 
-/// variable -= learning_rate * gradient
+/// velocity = momentum * velocity + gradient, and then variable -= learning_rate * velocity, or with Nesterov
+/// learning_rate * (gradient + momentum * velocity). Without momentum it keeps no state.
 class SGD : public Optimizer {
  public:
   explicit SGD(SGDOptions options = {}) : options_(std::move(options)) {}
 
  protected:
-  std::string_view name() const override { return "GradientDescent"; }
+  std::string_view name() const override { return options_.momentum == 0 ? "GradientDescent" : "Momentum"; }
   std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
                                   const std::string& outer_scope) const override;
 
@@ -89,6 +96,74 @@ class Adam : public Optimizer {
 
  private:
   AdamOptions options_;
+};
+
+struct AdamWOptions {
+  /// A number, or a scalar tensor.
+  Operand learning_rate = 1e-3;
+  double weight_decay = 0.004;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  /// Which variables decay; by default, all.
+  std::function<bool(const Variable&)> decays = {};
+};
+
+/// Multiplies each variable by 1 - learning_rate * weight_decay, and then takes Adam's step.
+class AdamW : public Adam {
+ public:
+  explicit AdamW(AdamWOptions options = {});
+
+ protected:
+  std::string_view name() const override { return "AdamW"; }
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
+                                  const std::string& outer_scope) const override;
+
+ private:
+  AdamWOptions options_;
+};
+
+struct RMSPropOptions {
+  /// A number, or a scalar tensor.
+  Operand learning_rate = 1e-3;
+  double rho = 0.9;
+  double momentum = 0;
+  double epsilon = 1e-7;
+};
+
+/// squares = rho * squares + (1 - rho) * gradient^2, from 0 as in Keras. The step is momentum times the last
+/// step, plus learning_rate * gradient / sqrt(squares + epsilon).
+class RMSProp : public Optimizer {
+ public:
+  explicit RMSProp(RMSPropOptions options = {}) : options_(std::move(options)) {}
+
+ protected:
+  std::string_view name() const override { return "RMSProp"; }
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
+                                  const std::string& outer_scope) const override;
+
+ private:
+  RMSPropOptions options_;
+};
+
+struct AdagradOptions {
+  /// A number, or a scalar tensor.
+  Operand learning_rate = 0.01;
+  double initial_accumulator = 0.1;
+};
+
+/// accumulator += gradient^2, and then variable -= learning_rate * gradient / sqrt(accumulator).
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(AdagradOptions options = {}) : options_(std::move(options)) {}
+
+ protected:
+  std::string_view name() const override { return "Adagrad"; }
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
+                                  const std::string& outer_scope) const override;
+
+ private:
+  AdagradOptions options_;
 };
 
 }  // namespace gradweave
