@@ -14,6 +14,9 @@ std::vector<TensorInfo> infer_view(const OpContext& context);
 /// A gradient: that of output 0, unchanged.
 Output pass_gradient(const GradientContext& context);
 
+/// On an unsupported node of a type that we do have: why our op refused it.
+inline constexpr std::string_view refusal_attr = "_refusal";
+
 struct ImportedVariable {
   /// The VariableV2 node.
   Node storage;

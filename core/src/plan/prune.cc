@@ -1,6 +1,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "core/structural_ops.h"
 #include "plan/passes.h"
 
 namespace gradweave::plan {
@@ -78,7 +79,9 @@ void check_runnable(const GraphState& graph, const std::vector<int>& nodes, cons
     }
   }
   std::string missing;
-  for (const auto& [type, id] : without_kernel) missing += (missing.empty() ? "" : ", ") + graph.describe(id);
+  for (const auto& [type, id] : without_kernel) {
+    missing += (missing.empty() ? "" : ", ") + graph.nodes[id].attrs.get(refusal_attr, graph.describe(id));
+  }
   if (!missing.empty()) fail("this run needs ops that gradweave cannot run: {}", missing);
   if (!unfed.empty()) fail("{}", unfed);
 }
