@@ -23,6 +23,7 @@ find_package(fmt REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(ops)
+add_subdirectory(summary)
 add_subdirectory(data)
 add_subdirectory(optim)
 

@@ -1,4 +1,4 @@
-gradweave_room(optim USES core ops data SOURCES
+gradweave_room(optim USES core ops data summary SOURCES
   src/adam.cc
   src/optimizer.cc
   src/rules.cc

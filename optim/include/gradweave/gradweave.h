@@ -5,3 +5,4 @@
 #include <gradweave/data.h>
 #include <gradweave/ops.h>
 #include <gradweave/optim.h>
+#include <gradweave/summary.h>

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "checkpoint/bundle.h"
+
+namespace gradweave {
+
+/// What a checkpoint holds beside the variables.
+inline constexpr std::string_view step_key = "gradweave/step";
+inline constexpr std::string_view number_key_stem = "gradweave/numbers/";
+inline constexpr std::string_view tensor_key_stem = "gradweave/tensors/";
+/// An int64 vector of pairs: a random stream's key, and the number of runs that have drawn from it.
+inline constexpr std::string_view random_counters_key = "gradweave/random_counters";
+
+/// A restore in its three stages, which fail for different reasons.
+class Restoration {
+ public:
+  /// Pairs variables with entries. Throws if they do not fit.
+  Restoration(Session session, Checkpoint checkpoint, const RestoreOptions& options);
+  /// Reads all that `apply` will. Throws if it is damaged.
+  void verify(bool with_random_counters);
+  void apply();
+
+  const RestoreReport& report() const { return report_; }
+
+ private:
+  Session session_;
+  Checkpoint checkpoint_;
+  std::vector<Variable> variables_;
+  std::vector<const CheckpointEntry*> entries_;
+  std::optional<std::vector<int64_t>> random_counters_;
+  RestoreReport report_;
+};
+
+}  // namespace gradweave

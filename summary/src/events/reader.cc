@@ -1,0 +1,148 @@
+#include <gradweave/proto/event.pb.h>
+#include <gradweave/summary/events.h>
+
+#include <cmath>
+#include <utility>
+
+#include "core/fail.h"
+#include "events/records.h"
+#include "format/tensor_proto.h"
+#include "format/text.h"
+
+namespace gradweave::summary {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// How far the tensors of one event may grow by repeating a value.
+constexpr int64_t spare_bytes_per_event = 1 << 24;
+
+Histogram decode_histogram(const proto::HistogramProto& message) {
+  if (message.bucket_size() != message.bucket_limit_size()) fail("its buckets and limits differ in number");
+  return {message.min(),
+          message.max(),
+          message.num(),
+          message.sum(),
+          message.sum_squares(),
+          {message.bucket_limit().begin(), message.bucket_limit().end()},
+          {message.bucket().begin(), message.bucket().end()}};
+}
+
+Value decode_value(const proto::Summary::Value& message, int64_t& spare_bytes) {
+  const std::string& tag = message.tag();
+  if (message.has_simple_value()) return {tag, "scalars", Tensor::scalar(message.simple_value())};
+  if (message.has_histo()) return {tag, "histograms", decode_histogram(message.histo())};
+  if (message.has_image()) {
+    const proto::Summary::Image& image = message.image();
+    return {tag, "images",
+            Image{image.height(), image.width(), image.colorspace(), image.encoded_image_string()}};
+  }
+  return {tag, message.metadata().plugin_data().plugin_name(), decode_tensor(message.tensor(), spare_bytes)};
+}
+
+Event decode_event(std::string_view payload) {
+  proto::Event message;
+  if (!parse_binary(payload, message)) fail("it is not an event");
+  const auto event = [&](EventKind kind, std::string content = {}) {
+    return Event{kind, message.wall_time(), message.step(), {}, std::move(content)};
+  };
+  if (message.has_file_version()) return event(EventKind::file_version, message.file_version());
+  if (message.has_graph_def()) return event(EventKind::graph, message.graph_def());
+  if (message.has_meta_graph_def()) return event(EventKind::meta_graph, message.meta_graph_def());
+  if (message.has_tagged_run_metadata())
+    return event(EventKind::profile, message.tagged_run_metadata().tag());
+  if (message.session_log().status() == proto::SessionLog::START) return event(EventKind::session_start);
+  if (!message.has_summary()) return event(EventKind::other);
+
+  Event summary = event(EventKind::summary);
+  int64_t spare_bytes = spare_bytes_per_event;
+  for (const auto& value : message.summary().value())
+    summary.values.push_back(decode_value(value, spare_bytes));
+  return summary;
+}
+
+void forget_from(int64_t step, Series& series) {
+  while (!series.points.empty() && series.points.back().step >= step) series.points.pop_back();
+}
+
+double number_in(const Value& value) {
+  const auto* tensor = std::get_if<Tensor>(&value.data);
+  const bool is_number = tensor && *tensor && tensor->size() == 1 && tensor->dtype() != DType::string;
+  return is_number ? tensor->item<double>() : NAN;
+}
+
+Run read_run(std::string name, const std::vector<fs::path>& files) {
+  Run run{std::move(name), {}};
+  // TensorFlow begins each run with a START, which says nothing about earlier steps.
+  bool has_started = false;
+  for (const fs::path& file : files) {
+    EventReader reader(file);
+    while (const std::optional<Event> event = reader.next()) {
+      if (event->kind == EventKind::session_start && std::exchange(has_started, true)) {
+        for (auto& [tag, series] : run.series) forget_from(event->step, series);
+      }
+      for (const Value& value : event->values) {
+        Series& series = run.series[value.tag];
+        if (series.plugin.empty()) series.plugin = value.plugin;
+        forget_from(event->step, series);
+        series.points.push_back(
+            {event->step, event->wall_time, series.plugin == "scalars" ? number_in(value) : NAN});
+      }
+    }
+    if (reader.end() == FileEnd::damaged) {
+      warn(fmt::format("'{}' is damaged at offset {}; the rest of it is skipped", file.string(),
+                       reader.offset()));
+    }
+  }
+  std::erase_if(run.series, [](const auto& entry) { return entry.second.points.empty(); });
+  return run;
+}
+
+}  // namespace
+
+struct EventReader::State {
+  RecordReader records;
+  /// Only the first value of a tag need name its plugin.
+  std::map<std::string, std::string> plugins;
+};
+
+EventReader::EventReader(const fs::path& path)
+    : state_(std::make_shared<State>(State{RecordReader(path), {}})) {}
+
+std::optional<Event> EventReader::next() {
+  const std::optional<std::string_view> payload = state_->records.next();
+  if (!payload) return std::nullopt;
+  Event event;
+  try {
+    event = decode_event(*payload);
+  } catch (const Error&) {
+    state_->records.reject();
+    return std::nullopt;
+  }
+  for (Value& value : event.values) {
+    const std::string& first = state_->plugins.try_emplace(value.tag, value.plugin).first->second;
+    if (value.plugin.empty()) value.plugin = first;
+  }
+  return event;
+}
+
+FileEnd EventReader::end() const { return state_->records.end(); }
+uint64_t EventReader::offset() const { return state_->records.offset(); }
+
+std::vector<Run> read_runs(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) {
+    RecordReader records(path);
+    if (!records.next() && records.end() == FileEnd::damaged) {
+      fail("'{}' is not an event file, or is damaged from its start", path.string());
+    }
+    return {read_run(".", {path})};
+  }
+  std::vector<Run> runs;
+  for (const fs::path& folder : run_folders_in(path)) {
+    runs.push_back(read_run(folder.lexically_relative(path).string(), event_files_in(folder)));
+  }
+  return runs;
+}
+
+}  // namespace gradweave::summary

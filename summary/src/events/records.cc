@@ -1,0 +1,99 @@
+#include "events/records.h"
+
+#include <set>
+
+#include "format/bytes.h"
+#include "format/crc32c.h"
+
+namespace gradweave::summary {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t header_size = 12;
+constexpr size_t checksum_size = 4;
+
+bool is_event_file(const fs::directory_entry& entry) {
+  std::error_code ignored;
+  return entry.path().filename().string().find("tfevents") != std::string::npos &&
+         entry.is_regular_file(ignored);
+}
+
+/// Whether the last four bytes are the checksum of the others.
+bool ends_in_its_checksum(std::string_view bytes) {
+  const size_t size = bytes.size() - checksum_size;
+  return load<uint32_t>(bytes.substr(size)) == mask_crc(crc32c(bytes.substr(0, size)));
+}
+
+template <class Iterator>
+std::set<fs::path> list_event_files(const fs::path& folder) {
+  std::set<fs::path> files;
+  std::error_code problem;
+  for (Iterator entry(folder, fs::directory_options::skip_permission_denied, problem);
+       !problem && entry != Iterator(); entry.increment(problem)) {
+    if (is_event_file(*entry)) files.insert(entry->path());
+  }
+  if (problem) fail("cannot read the folder '{}': {}", folder.string(), problem.message());
+  return files;
+}
+
+}  // namespace
+
+void append_record(std::string& bytes, std::string_view payload) {
+  append_fixed<uint64_t>(bytes, payload.size());
+  append_fixed(bytes, mask_crc(crc32c(std::string_view(bytes).substr(bytes.size() - sizeof(uint64_t)))));
+  bytes += payload;
+  append_fixed(bytes, mask_crc(crc32c(payload)));
+}
+
+bool starts_with_record(std::string_view bytes) {
+  return bytes.size() >= header_size && ends_in_its_checksum(bytes.substr(0, header_size));
+}
+
+std::vector<fs::path> event_files_in(const fs::path& folder) {
+  const std::set<fs::path> files = list_event_files<fs::directory_iterator>(folder);
+  return {files.begin(), files.end()};
+}
+
+std::vector<fs::path> run_folders_in(const fs::path& root) {
+  std::set<fs::path> folders;
+  for (const fs::path& file : list_event_files<fs::recursive_directory_iterator>(root)) {
+    folders.insert(file.parent_path());
+  }
+  return {folders.begin(), folders.end()};
+}
+
+std::string_view RecordReader::buffered(uint64_t count) {
+  constexpr uint64_t read_ahead = 1 << 18;
+  if (offset_ + count > buffer_offset_ + buffer_.size()) {
+    buffer_ = file_.read(offset_, std::min(std::max(count, read_ahead), file_.size() - offset_));
+    buffer_offset_ = offset_;
+  }
+  return std::string_view(buffer_).substr(offset_ - buffer_offset_, count);
+}
+
+std::optional<std::string_view> RecordReader::next() {
+  const uint64_t left = file_.size() - offset_;
+  if (left == 0 || end_ != FileEnd::whole) return std::nullopt;
+  const auto stop = [this](FileEnd why) {
+    end_ = why;
+    return std::nullopt;
+  };
+  if (left < header_size) return stop(FileEnd::cut_short);
+  if (!starts_with_record(buffered(header_size))) return stop(FileEnd::damaged);
+  const auto length = load<uint64_t>(buffered(header_size));
+  if (length > left || header_size + length + checksum_size > left) return stop(FileEnd::cut_short);
+
+  const std::string_view record = buffered(header_size + length + checksum_size);
+  if (!ends_in_its_checksum(record.substr(header_size))) return stop(FileEnd::damaged);
+  previous_offset_ = offset_;
+  offset_ += record.size();
+  return record.substr(header_size, length);
+}
+
+void RecordReader::reject() {
+  offset_ = previous_offset_;
+  end_ = FileEnd::damaged;
+}
+
+}  // namespace gradweave::summary

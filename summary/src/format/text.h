@@ -1,0 +1,27 @@
+// Text in TensorFlow's files, and the two forms of a message.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace google::protobuf {
+class Message;
+}
+
+namespace gradweave {
+
+/// `text` with U+FFFD for each byte that is not UTF-8. TensorBoard gives up on a file that has one in a tag.
+std::string valid_utf8(std::string_view text);
+
+/// Whether `bytes` are such a message. Unlike protobuf's own call, it takes any length.
+bool parse_binary(std::string_view bytes, google::protobuf::Message& message);
+/// Throws if the message is over protobuf's limit of 2 GiB.
+std::string to_binary(const google::protobuf::Message& message);
+
+enum class UnknownFields { skip, refuse };
+
+/// Throws with the line and the column. Passes over a byte-order mark.
+void parse_text(std::string_view text, google::protobuf::Message& message, UnknownFields unknown);
+std::string to_text(const google::protobuf::Message& message);
+
+}  // namespace gradweave

@@ -1,0 +1,114 @@
+// Finds the graph in a file or a folder. The format is told by content, not by name.
+#include <gradweave/proto/event.pb.h>
+#include <gradweave/summary/checkpoint.h>
+#include <gradweave/summary/graph_file.h>
+
+#include "core/fail.h"
+#include "events/records.h"
+#include "format/text.h"
+#include "graph/import.h"
+
+namespace gradweave {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A binary graph has a control character in its first node: the tag of the op's name.
+bool looks_like_text(std::string_view bytes) {
+  const auto is_control = [](uint8_t letter) { return letter < ' ' && (letter < '\t' || letter > '\r'); };
+  return bytes.starts_with("\xFF\xFE") || std::ranges::none_of(bytes.substr(0, 4096), is_control);
+}
+
+/// Protobuf reads many things as a message of any type, so the result has to make sense too.
+bool has_nodes(const proto::GraphDef& graph) {
+  return !graph.node().empty() && !graph.node(0).name().empty() && !graph.node(0).op().empty() &&
+         looks_like_text(graph.node(0).op());
+}
+
+proto::MetaGraphDef parse_message(std::string_view bytes) {
+  proto::MetaGraphDef message;
+  if (looks_like_text(bytes)) {
+    parse_text(bytes, *message.mutable_graph_def(), UnknownFields::skip);
+    if (message.graph_def().node().empty()) parse_text(bytes, message, UnknownFields::skip);
+    if (message.graph_def().node().empty()) fail("it holds no graph");
+    return message;
+  }
+  if (parse_binary(bytes, message) && has_nodes(message.graph_def())) return message;
+  message.Clear();
+  if (parse_binary(bytes, *message.mutable_graph_def()) && has_nodes(message.graph_def())) return message;
+  fail("it is not a GraphDef or a MetaGraphDef, or it is cut short or damaged");
+}
+
+/// The last graph in these event files, or "".
+std::string last_logged_graph(const std::vector<fs::path>& files) {
+  std::string graph;
+  for (const fs::path& file : files) {
+    summary::RecordReader records(file);
+    proto::Event event;
+    while (const std::optional<std::string_view> payload = records.next()) {
+      if (!parse_binary(*payload, event)) break;
+      if (event.has_graph_def()) graph = std::move(*event.mutable_graph_def());
+      if (event.has_meta_graph_def()) graph = std::move(*event.mutable_meta_graph_def());
+    }
+    if (records.end() == summary::FileEnd::damaged) {
+      warn(fmt::format("'{}' is damaged at offset {}; the rest of it is skipped", file.string(),
+                       records.offset()));
+    }
+  }
+  return graph;
+}
+
+std::string read_graph_in_folder(const fs::path& folder) {
+  std::string graph;
+  fs::path source;
+  for (const fs::path& run : summary::run_folders_in(folder)) {
+    std::string logged = last_logged_graph(summary::event_files_in(run));
+    if (logged.empty() || logged == graph) continue;
+    // The folder's own run sorts first, and leaves no doubt.
+    if (run == folder || run / "" == folder) return logged;
+    if (!graph.empty()) {
+      fail("the runs '{}' and '{}' have different graphs; name one of them", source.string(), run.string());
+    }
+    graph = std::move(logged);
+    source = run;
+  }
+  if (!graph.empty()) return graph;
+  const std::vector<fs::path> checkpoints = find_checkpoints(folder);
+  const fs::path meta = checkpoints.empty() ? "" : checkpoints.back().string() + ".meta";
+  if (std::error_code ignored; !fs::is_regular_file(meta, ignored)) {
+    fail("the folder '{}' has no event file with a graph, and no checkpoint with a .meta file",
+         folder.string());
+  }
+  return read_file(meta);
+}
+
+std::string read_graph(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) return read_graph_in_folder(path);
+  if (fs::is_regular_file(path, ignored)) {
+    const InputFile file(path);
+    if (summary::starts_with_record(file.read(0, std::min<uint64_t>(file.size(), 64)))) {
+      std::string graph = last_logged_graph({path});
+      if (graph.empty()) fail("the event file '{}' has no graph", path.string());
+      return graph;
+    }
+  }
+  return read_file(path);
+}
+
+}  // namespace
+
+Graph parse_graph(std::string_view bytes, const ImportOptions& options) {
+  return build_graph(parse_message(bytes), options);
+}
+
+Graph import_graph(const fs::path& path, const ImportOptions& options) {
+  const std::string bytes = read_graph(path);
+  try {
+    return parse_graph(bytes, options);
+  } catch (const Error& error) {
+    fail("cannot import '{}': {}", path.string(), error.what());
+  }
+}
+
+}  // namespace gradweave

@@ -1,0 +1,23 @@
+gradweave_test(summary LINKS gradweave::summary SOURCES
+  checkpoint_test.cc
+  event_reader_test.cc
+  graph_file_test.cc
+  import_test.cc
+  projector_test.cc
+  saver_test.cc
+  summary_ops_test.cc
+  writer_test.cc)
+# To get past checksums, some tests forge files with the room's own codecs.
+target_include_directories(test_summary PRIVATE ${PROJECT_SOURCE_DIR}/summary/src ${PROJECT_SOURCE_DIR}/core/internal)
+target_compile_definitions(test_summary PRIVATE GRADWEAVE_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+
+# A program of its own, since it replaces the system's calls.
+gradweave_test(faults LINKS gradweave::summary ${CMAKE_DL_LIBS} SOURCES faults_test.cc faulty_disk.cc)
+
+# Programs that tests/interop calls.
+foreach(driver dump_events large_checkpoint log_samples)
+  add_executable(${driver} drivers/${driver}.cc)
+  gradweave_configure(${driver})
+  target_link_libraries(${driver} PRIVATE gradweave::summary fmt::fmt)
+  set_target_properties(${driver} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endforeach()
