@@ -1,0 +1,177 @@
+// The `gradweave` command: its arguments, and its exit status.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "commands.h"
+#include "output.h"
+#include "support/download.h"
+
+namespace gradweave::command {
+namespace {
+
+constexpr int bad_input = 1;
+constexpr int wrong_call = 2;
+
+constexpr const char* graph_help = "A .pb, .pbtxt or .meta file, an event file or a log directory";
+constexpr const char* checkpoint_help =
+    "A checkpoint's prefix, any one of its files, or a folder for its latest";
+
+/// Adds a subcommand that runs `action` on the arguments that `declare` binds.
+template <class Call, class Declare>
+void add(CLI::App& app, const char* name, const char* purpose, void (*action)(const Call&),
+         const Declare& declare) {
+  const auto call = std::make_shared<Call>();
+  CLI::App& command = *app.add_subcommand(name, purpose);
+  declare(command, *call);
+  command.callback([call, action] { action(*call); });
+}
+
+/// An option that takes one value, and may be given again.
+CLI::Option* add_repeatable(CLI::App& command, const char* name, const char* form,
+                            std::vector<std::string>& values, const char* help) {
+  return command.add_option(name, values, help)
+      ->option_text(fmt::format("{} ...", form))
+      ->allow_extra_args(false);
+}
+
+void declare_graph(CLI::App& command, GraphCall& call) {
+  command.add_option("GRAPH", call.graph, graph_help)->required();
+  command.add_option("--prefix", call.prefix, "Only tensors whose names begin with this")->option_text("P");
+  command.add_flag("--json", call.json, "Print JSON");
+  command.footer("Example: gradweave graph runs/lenet/lenet.pb --prefix conv1");
+}
+
+void declare_checkpoint(CLI::App& command, CheckpointCall& call) {
+  command.add_option("CKPT", call.checkpoint, checkpoint_help)->required();
+  add_repeatable(command, "--tensor", "NAME[=FILE.npy]", call.tensors,
+                 "Print this tensor, or write it to the file");
+  command.add_flag("--json", call.json, "Print the list as JSON");
+  command.footer("Example: gradweave checkpoint runs/lenet --tensor conv1/weights=filters.npy");
+}
+
+void declare_events(CLI::App& command, EventsCall& call) {
+  command.add_option("LOGDIR", call.logdir, "A log directory or an event file")->required();
+  command.add_option("--tag", call.tag, "Print the scalars of this tag")->option_text("T");
+  command.add_flag("--csv", call.csv, "Print scalars as run,tag,step,wall_time,value");
+  command.footer("Example: gradweave events runs --tag Cross_Entropy --csv > loss.csv");
+}
+
+void declare_freeze(CLI::App& command, FreezeCall& call) {
+  command.add_option("GRAPH", call.graph, graph_help)->required();
+  command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->type_name("CKPT")->required();
+  command.add_option("--output", call.outputs, "The nodes to keep, with all that they need")
+      ->type_name("NODE")
+      ->delimiter(',')
+      ->required();
+  command.add_option("--out", call.out, "The file to write; text if it ends in .pbtxt")
+      ->type_name("FILE.pb")
+      ->required();
+  command.footer("Example: gradweave freeze runs/lenet --checkpoint runs/lenet --output out --out lenet.pb");
+}
+
+void declare_run(CLI::App& command, RunCall& call) {
+  const CLI::Validator has_value(
+      [](const std::string& feed) { return NamedFile(feed).file.empty() ? "needs NAME=FILE.npy" : ""; }, "");
+  command.add_option("GRAPH", call.graph, graph_help)->required();
+  command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->option_text("CKPT");
+  command.add_option("--init", call.init, "Run this node once, first of all")->option_text("NODE");
+  command.add_flag("--init-all", call.init_all, "Run every variable's initializer, first of all");
+  add_repeatable(command, "--feed", "NAME=FILE.npy", call.feeds, "Feed this array, or a plain number")
+      ->check(has_value);
+  add_repeatable(command, "--target", "NODE", call.targets, "Run this node in each step");
+  command.add_option("--steps", call.steps, "How often to run the targets (default: 1)")
+      ->option_text("N")
+      ->check(CLI::Range(int64_t{0}, INT64_MAX));
+  CLI::Option* fetch = add_repeatable(command, "--fetch", "NAME[=FILE.npy]", call.fetches,
+                                      "Print this tensor after the steps, or write it to the file");
+  add_repeatable(command, "--gradient", "NAME[=FILE.npy]", call.gradients,
+                 "The same for the derivative of the first fetch's sum with respect to NAME")
+      ->needs(fetch);
+  command.add_option("--threads", call.threads, "By default, as many as the process may use")
+      ->option_text("N")
+      ->check(CLI::Range(0, 1024));
+  command.add_flag("--time", call.time,
+                   "Repeat the targets, or else the fetches, and print {\"ms\": median}");
+  command.footer("Example: gradweave run lenet.pb --feed input=digits.npy --fetch out=guesses.npy");
+  command.parse_complete_callback([&call] {
+    if (call.targets.empty() && call.fetches.empty() && call.init.empty())
+      throw CLI::RequiredError("--fetch or --target");
+  });
+}
+
+void declare_projector(CLI::App& command, ProjectorCall& call) {
+  command.add_option("LOGDIR", call.logdir, "The folder whose projector_config.pbtxt is added to")
+      ->required();
+  command.add_option("--tensor", call.tensor, "The embedding's name in the checkpoints")
+      ->type_name("NAME")
+      ->required();
+  add_repeatable(command, "--checkpoint", "CKPT", call.checkpoints, "By default, all that are in LOGDIR");
+  command.add_option("--labels", call.labels, "A label a line, or tab-separated columns under a header")
+      ->option_text("FILE");
+  command.footer("Example: gradweave projector runs/words --tensor token_embedding/W --labels words.txt");
+}
+
+void declare_fetch(CLI::App& command, std::string& name) {
+  command.add_option("SET", name, "The data set")->required()->check(CLI::IsMember(apps::data_set_names()));
+}
+
+void fetch(const std::string& name) { fmt::print("{}\n", apps::fetch_data_set(name).string()); }
+
+int parse_and_run(int count, char** arguments) {
+  CLI::App app("Looks into, freezes and runs graphs and checkpoints, gradweave's or TensorFlow's.",
+               "gradweave");
+  app.set_version_flag("--version", "gradweave " GRADWEAVE_VERSION);
+  app.require_subcommand(0, 1);
+  add(app, "graph", "List a graph's tensors, and its likely inputs and outputs", list_graph, declare_graph);
+  add(app, "checkpoint", "List a checkpoint's tensors, or get their values", show_checkpoint,
+      declare_checkpoint);
+  add(app, "events", "List the runs and tags of a log directory, or print scalars", show_events,
+      declare_events);
+  add(app, "freeze", "Turn variables into constants, and drop what the outputs do not need", freeze_graph,
+      declare_freeze);
+  add(app, "run", "Run, train, differentiate or time a graph", run_graph, declare_run);
+  add(app, "projector", "Make checkpoints selectable in TensorBoard's projector", fill_projector,
+      declare_projector);
+  add(app, "fetch", "Download a data set into the cache, and print its folder", fetch, declare_fetch);
+  app.footer("A tensor is node or node:1. The exit status is 1 for bad input and 2 for a wrong call.");
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : wrong_call;
+  }
+  if (!app.get_subcommands().empty()) return 0;
+  fmt::print(stderr, "{}", app.help());
+  return wrong_call;
+}
+
+void complain(std::string_view message) {
+  std::fputs(fmt::format("gradweave: {}\n", printable(message)).c_str(), stderr);
+}
+
+}  // namespace
+}  // namespace gradweave::command
+
+int main(int count, char** arguments) {
+  using namespace gradweave::command;
+  // A closed pipe and a limit on file sizes then fail the write, and do not kill the process.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  gradweave::set_warning_sink([](std::string_view text) { complain(fmt::format("warning: {}", text)); });
+  try {
+    const int status = parse_and_run(count, arguments);
+    if (std::fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    return status;
+  } catch (const std::system_error& error) {
+    // A reader such as `head` has seen enough.
+    if (error.code() == std::errc::broken_pipe) return 0;
+    complain(error.what());
+  } catch (const std::bad_alloc&) {
+    complain("out of memory");
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  return bad_input;
+}

@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+#include <gradweave/data/files.h>
+#include <gradweave/ops/gradients.h>
+#include <gradweave/summary.h>
+
+#include <charconv>
+#include <chrono>
+
+#include "commands.h"
+#include "output.h"
+
+namespace gradweave::command {
+namespace {
+
+/// NumPy makes float64 and int64 unasked, so numbers are converted where that changes only their rounding.
+Tensor converted(const Tensor& value, DType dtype) {
+  if (value.dtype() == dtype || value.dtype() == DType::string || dtype == DType::string ||
+      size_of(dtype) == 0) {
+    return value;
+  }
+  const Tensor result = value.cast(dtype);
+  return is_floating(dtype) || result.to_vector<double>() == value.to_vector<double>() ? result : value;
+}
+
+Feed read_feed(const Graph& graph, const NamedFile& source) {
+  const Output tensor = graph.tensor(source.name);
+  double number = 0;
+  const char* end = source.file.data() + source.file.size();
+  const auto [stop, problem] = std::from_chars(source.file.data(), end, number);
+  if (problem == std::errc() && stop == end) return {tensor, number};
+  return {tensor, converted(read_npy(source.file), tensor.dtype())};
+}
+
+Node find_node(const Graph& graph, const std::string& name) {
+  return name.find(':') == std::string::npos ? graph.node(name) : graph.tensor(name).node();
+}
+
+/// The checkpoint goes last, so that an initializer cannot wipe what it holds.
+void give_values(Session& session, const RunCall& call, const Feeds& feeds, const std::vector<Node>& wanted) {
+  const std::vector<Variable> variables = variables_needed_by(wanted);
+  if (call.init_all) {
+    for (const Variable& variable : session.graph().variables()) {
+      if (variable.initializer()) session.run(feeds, variable.initializer());
+    }
+  }
+  if (!call.init.empty()) session.run(feeds, find_node(session.graph(), call.init));
+  if (call.checkpoint.empty()) return;
+  restore(session, Checkpoint(call.checkpoint),
+          {.variables = variables, .partial = call.init_all || !call.init.empty()});
+}
+
+/// The first call makes the plan, so it does not count.
+double median_milliseconds(const std::function<void()>& action) {
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t fewest_calls = 5;
+  action();
+  std::vector<double> times;
+  for (const auto end = Clock::now() + std::chrono::seconds(1);
+       times.size() < fewest_calls || Clock::now() < end;) {
+    const auto start = Clock::now();
+    action();
+    times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+}  // namespace
+
+void run_graph(const RunCall& call) {
+  const Graph graph = import_graph(call.graph);
+  Feeds feeds;
+  for (const std::string& argument : call.feeds) feeds.push_back(read_feed(graph, NamedFile(argument)));
+  std::vector<Node> targets;
+  for (const std::string& name : call.targets) targets.push_back(find_node(graph, name));
+
+  std::vector<NamedFile> destinations;
+  std::vector<Output> fetches;
+  for (const std::string& argument : call.fetches)
+    fetches.push_back(graph.tensor(destinations.emplace_back(argument).name));
+  for (const std::string& argument : call.gradients) {
+    NamedFile& destination = destinations.emplace_back(argument);
+    fetches.push_back(gradient(fetches[0], graph.tensor(destination.name)));
+    destination.name = "gradient of " + destination.name;
+  }
+
+  Session session(graph, {.threads = call.threads});
+  std::vector<Node> wanted = targets;
+  for (const Output& fetch : fetches) wanted.push_back(fetch.node());
+  give_values(session, call, feeds, wanted);
+
+  for (int64_t step = 0; step < call.steps && !targets.empty(); ++step) session.run(feeds, targets);
+  const std::vector<Tensor> values = session.run(feeds, fetches);
+  for (size_t index = 0; index < values.size(); ++index) destinations[index].deliver(values[index]);
+
+  if (!call.time) return;
+  if (!targets.empty()) fetches.clear();
+  fmt::print("{{\"ms\": {:.6g}}}\n", median_milliseconds([&] { session.run(feeds, targets, fetches); }));
+}
+
+}  // namespace gradweave::command
