@@ -1,0 +1,129 @@
+"""The `gradweave` command's output, and its exit status on bad input and wrong calls."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures/tensorflow"
+
+
+@pytest.fixture
+def gradweave(run, tmp_path):
+    """Runs a line of arguments in a folder that has links to the fixtures."""
+    for path in FIXTURES.iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    np.save(tmp_path / "images.npy", np.ones((2, 64)))
+    np.save(tmp_path / "wide.npy", np.ones((2, 65)))
+    (tmp_path / "labels.txt").write_text("a\nb\n")
+    return lambda line, status=0: run("gradweave", *line.split(), status=status, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("source", ["tf1_convnet/model.ckpt-3.meta", "tf1_convnet", "events_tf1"])
+def test_graph_lists_tensors_inputs_and_outputs(gradweave, source):
+    lines = gradweave(f"graph {source} --prefix fc/").stdout.splitlines()
+    assert ["fc/logits:0", "BiasAdd", "float32", "[?,", "3]"] in [line.split() for line in lines]
+    assert all(line.startswith("fc/") for line in lines[:-4])
+    assert lines[-3:] == ["inputs: input:0 y_:0", "outputs: out:0 loss:0", "unsupported: RestoreV2 SaveV2"]
+
+
+def test_checkpoint_prints_a_tensor(gradweave):
+    assert gradweave("checkpoint tf1_sharded --tensor c:0").stdout == "c:0  int32 [4]\n[0, 1, 2, 3]\n"
+    assert gradweave("checkpoint tf1_sharded").stdout.splitlines()[0].split() == ["a", "float32", "[2,", "3]"]
+
+
+def test_events_lists_tags_and_prints_scalars(gradweave):
+    rows = [line.split() for line in gradweave("events events_tf2").stdout.splitlines()]
+    assert [".", "metrics/acc", "scalars", "3", "0..2", "0.5"] in rows
+    rows = [line.split(",") for line in gradweave("events events_tf2 --tag loss").stdout.splitlines()]
+    assert [(row[2], row[4]) for row in rows] == [
+        ("step", "value"),
+        ("0", "1"),
+        ("1", "0.5"),
+        ("2", "0.33333334"),
+    ]
+
+
+def test_run_differentiates_and_times(gradweave, tmp_path):
+    line = "run convnet_frozen.pb --feed input=images.npy --fetch fc/logits --gradient fc/b=slope.npy --time"
+    assert json.loads(gradweave(line).stdout.splitlines()[-1])["ms"] > 0
+    assert np.load(tmp_path / "slope.npy").tolist() == [2, 2, 2]
+
+
+def test_run_initialises_all_variables_and_feeds_plain_numbers(gradweave):
+    result = gradweave(
+        "run tf1_convnet --init-all --feed Adam/value=5 --fetch global_step --fetch Adam/value"
+    )
+    assert result.stdout.split("\n")[1::2] == ["0", "5"]
+
+
+def test_names_from_a_file_cannot_control_the_terminal(gradweave, tmp_path):
+    (tmp_path / "g.pbtxt").write_text(r'node { name: "a" op: "Odd\033[2J\"\377" }')
+    assert r'Odd\x1b[2J"\xff' in gradweave("graph g.pbtxt").stdout
+    assert json.loads(gradweave("graph g.pbtxt --json").stdout)["unsupported"] == ['Odd\033[2J"\377']
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("graph nothing.pb", "'nothing.pb': No such file"),
+        ("graph images.npy", "is not a GraphDef"),
+        ("graph dtypes", "no event file with a graph"),
+        ("graph convnet_frozen.pb --prefix zz", "begins with 'zz'"),
+        ("checkpoint events_tf1", "no checkpoint in the folder"),
+        ("checkpoint tf1_convnet --tensor W", "did you mean 'conv1/W'"),
+        ("checkpoint tf1_convnet --tensor fc/b=no/b.npy", "no/b.npy"),
+        ("events dtypes", "no event file"),
+        ("events events_tf2 --tag note", "scalars with the tag 'note'"),
+        ("freeze tf1_convnet --checkpoint tf1_sharded --output out --out g.pb", "'fc/b' is missing"),
+        ("freeze tf1_convnet --checkpoint tf1_convnet --output out Adam --out g.pb", "writes a variable"),
+        ("run convnet_frozen.pb --fetch out", "'input' (float32 [?, 64]) was not fed"),
+        ("run convnet_frozen.pb --feed input=wide.npy --fetch out", "was fed [2, 65]"),
+        ("run convnet_frozen.pb --feed input=images.npy --fetch logits", "did you mean 'fc/logits'"),
+        ("run tf1_convnet --feed input=images.npy --fetch out", "has no value"),
+        ("run tf1_convnet --checkpoint tf1_convnet --target save/control_dependency", "cannot run: SaveV2"),
+        ("projector out --tensor emb --checkpoint tf1_partitioned --labels labels.txt", "200 points, but"),
+        ("projector out --tensor plain --checkpoint tf1_partitioned", "at least 2 points"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_1(gradweave, tmp_path, line, message):
+    before = set(tmp_path.iterdir())
+    (complaint,) = gradweave(line, status=1).stderr.splitlines()
+    assert message in complaint
+    assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "",
+        "nonsense",
+        "graph",
+        "graph a b",
+        "freeze g.pb --output out",
+        "run g.pb",
+        "run g.pb --fetch a --steps -1",
+        "run g.pb --fetch a --feed x",
+        "run g.pb --target a --gradient x",
+        "fetch imagenet",
+    ],
+)
+def test_a_wrong_call_gets_status_2(gradweave, line):
+    assert gradweave(line, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["graph", "checkpoint", "events", "freeze", "run", "projector", "fetch"])
+def test_help(gradweave, name):
+    assert f"  {name} " in gradweave("--help").stdout
+    assert f"Usage: gradweave {name}" in gradweave(f"{name} --help").stdout
+
+
+def test_output_that_cannot_be_written_is_no_signal(program):
+    command = [program("gradweave"), "graph", FIXTURES / "tf1_convnet"]
+    with open("/dev/full", "w") as full:
+        assert subprocess.run(command, stdout=full, stderr=subprocess.DEVNULL).returncode == 1
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
