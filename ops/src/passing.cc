@@ -1,4 +1,4 @@
-// Ops that hand their input on unchanged.
+// Ops that hand their inputs on unchanged, or only check them.
 #include <cmath>
 
 #include "core/program.h"
@@ -9,8 +9,11 @@ namespace gradweave {
 namespace {
 
 Kernel prepare_copy(const OpContext& context) {
-  return {[dtype = context.dtype(0), count = context.shape(0).size()](const Buffers& data) {
-    copy_elements(dtype, data.inputs[0], data.outputs[0], count);
+  return {[outputs = Infos(context.outputs.begin(), context.outputs.end())](const Buffers& data) {
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      copy_elements(outputs[index].dtype, data.inputs[index], data.outputs[index],
+                    outputs[index].shape.size());
+    }
   }};
 }
 
@@ -26,7 +29,37 @@ Kernel prepare_check(const OpContext& context) {
   });
 }
 
+/// Input 0 is the condition, and the others make up the message.
+Kernel prepare_assert(const OpContext& context) {
+  return {[parts = Infos(context.inputs.begin(), context.inputs.end())](const Buffers& data) {
+    if (*data.in<bool>(0)) return;
+    std::string message;
+    for (size_t input = 1; input < parts.size(); ++input) {
+      Tensor part(parts[input].dtype, parts[input].shape);
+      copy_elements(part.dtype(), data.inputs[input], part.data(), part.size());
+      message += ' ' + to_string(part);
+    }
+    fail("the condition does not hold:{}", message);
+  }};
+}
+
+Infos infer_assert(const OpContext& context) {
+  if (context.inputs.empty() || (context.dtype(0) != DType::boolean && context.dtype(0) != DType::unknown))
+    fail("needs a bool as its condition");
+  with_rank(context.shape(0), 0, "the condition");
+  return {};
+}
+
 constexpr OpDef ops[] = {
+    {.type = "Assert",
+     .infer = infer_assert,
+     .prepare = prepare_assert,
+     .gradient = not_differentiable,
+     .can_fail = true},
+    {.type = "IdentityN",
+     .infer = [](const OpContext& context) { return Infos(context.inputs.begin(), context.inputs.end()); },
+     .prepare = prepare_copy,
+     .gradient = [](const GradientContext& c) { return c.gradient(c.wanted); }},
     {.type = "StopGradient",
      .inputs = "T",
      .infer = infer_view,

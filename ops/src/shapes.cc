@@ -94,6 +94,26 @@ Infos infer_squeeze(const OpContext& context) {
   return viewed_as(context, Shape(dims));
 }
 
+/// The entries of one list that another lacks, and their places. TensorFlow finds the other axes with it.
+Infos infer_list_difference(const OpContext& context) {
+  const DType place_type = index_dtype(context, "out_idx", DType::int32);
+  with_rank(context.shape(0), 1, "the list");
+  with_rank(context.shape(1), 1, "the list");
+  const std::optional<Dims> all = context.integers(0);
+  std::optional<Dims> unwanted = context.integers(1);
+  if (!all || !unwanted) return {{context.dtype(0), {any}}, {place_type, {any}}};
+  std::ranges::sort(*unwanted);
+  Dims kept;
+  Dims places;
+  for (int64_t place = 0; place < std::ssize(*all); ++place) {
+    if (std::ranges::binary_search(*unwanted, (*all)[place])) continue;
+    kept.push_back((*all)[place]);
+    places.push_back(place);
+  }
+  return {known_integer_info(context.dtype(0), {kept.size()}, kept),
+          known_integer_info(place_type, {kept.size()}, places)};
+}
+
 Output reshape_back(Context c) { return reshape(c.gradient(), shape_of(c.input(0))); }
 
 constexpr OpDef ops[] = {
@@ -107,6 +127,7 @@ constexpr OpDef ops[] = {
     {"Rank", "shape T",
      [](const OpContext& context) { return count_info(DType::int32, context.shape(0).rank()); }, nullptr,
      not_differentiable},
+    {"ListDiff", "const T:index, const T", infer_list_difference, nullptr, not_differentiable},
     {"Reshape", "T, const Tshape:index", infer_reshape, nullptr, reshape_back, OpKind::view},
     {"ExpandDims", "T, const Tdim:index", infer_expand_dims, nullptr, reshape_back, OpKind::view},
     {"Squeeze", "T", infer_squeeze, nullptr, reshape_back, OpKind::view},

@@ -26,6 +26,7 @@ void add_spellings(Table& table) {
   add_raw(table, "BatchMatMul", [](Arrays x) { return product(x[0], x[1], true); },
           {{real({2, 4, 3}), real({2, 4, 5})}}, 3, {{"adj_x", true}});
   add_raw(table, "Snapshot", [](Arrays x) { return x[0]; }, {{real({3})}});
+  add_raw(table, "IdentityN", [](Arrays x) { return x; }, {{real({3}), ints({2}), real({})}});
   add_raw(
       table, "PreventGradient", [](Arrays x) { return x[0]; }, {{real({3})}}, 0);
   add_raw(table, "Select",
@@ -57,6 +58,11 @@ void add_shape_helpers(Table& table) {
             return std::vector{vector_of({2, 3}), vector_of({})};
           },
           {{real({2, 3}), real({})}}, 0, {{"out_type", DType::int64}});
+  add_raw(table, "ListDiff",
+          [](Arrays) {
+            return std::vector{vector_of({7, 4}), vector_of({0, 2})};
+          },
+          {{given_ints({7, 1, 4, 3}), given_ints({3, 9, 1})}});
   add_raw(
       table, "Rank", [](Arrays x) { return scalar(x[0].rank()); }, {{real({2, 0, 3})}, {ints({})}}, 0);
   add_raw(table, "ConcatOffset",
@@ -76,6 +82,47 @@ void add_shape_helpers(Table& table) {
              },
              {{real({2, 4}), real({4})}},
              1});
+}
+
+void add_pieces(Table& table) {
+  const Input places = given({3, 2}, {1, 2, 0, 0, 1, 2}, DType::int32);
+  const auto place_of = [](const Array& indices, const Index& i) {
+    return Index{std::lround(indices[{i[0], 0}]), std::lround(indices[{i[0], 1}]), i[1]};
+  };
+  table.add({"GatherNd",
+             [](Tensors x) { return raw("GatherNd", x); },
+             [=](Arrays x) {
+               return generate({x[1].dim(0), 4}, [&](const Index& i) { return x[0][place_of(x[1], i)]; });
+             },
+             {{real({2, 3, 4}), places}, {bools({2, 3, 4}), places}, {real({2, 3, 4}), ints({0, 2})}}});
+  add_raw(
+      table, "ScatterNd",
+      [=](Arrays x) {
+        return generate({2, 3, 4}, [&](const Index& target) {
+          return sum(generate(x[1].dims, [&](const Index& i) {
+                       return place_of(x[0], i) == target ? x[1][i] : 0;
+                     }).values);
+        });
+      },
+      {{places, real({3, 4}), given_ints({2, 3, 4})}, {ints({0, 2}), ints({0, 4}), given_ints({2, 3, 4})}});
+  table.refuse({"the index at position 1 is 2, outside the valid range [0, 2)",
+                [](Tensors x) { return raw("GatherNd", x); },
+                {real({2, 2}), places},
+                true});
+  table.refuse({"more coordinates", [](Tensors x) { return raw("GatherNd", x); }, {real({2}), places}});
+}
+
+void add_assertions(Table& table) {
+  const Build asserted = [](Tensors x) {
+    const gw::Graph graph = x[0].graph();
+    const Output holds = gw::reduce_all(gw::greater(x[0], 0));
+    const gw::Node check =
+        graph.add(gw::builtin_op("Assert"), {holds, gw::constant(graph, gw::Tensor::scalar("x is")), x[0]});
+    const gw::Scope after = graph.control_dependencies({check});
+    return gw::identity(x[0]);
+  };
+  table.add({"Assert", asserted, [](Arrays x) { return x[0]; }, {{positive({3})}}});
+  table.refuse({"the condition does not hold: \"x is\" [1, -2]", asserted, {given_ints({1, -2})}, true});
 }
 
 void add_fused_batch_norm(Table& table) {
@@ -103,6 +150,8 @@ void add_fused_batch_norm(Table& table) {
 void add_imported(Table& table) {
   add_spellings(table);
   add_shape_helpers(table);
+  add_pieces(table);
+  add_assertions(table);
   add_fused_batch_norm(table);
 }
 
