@@ -2,7 +2,26 @@ find_package(Threads REQUIRED)
 
 gradweave_test(api LINKS gradweave::gradweave Threads::Threads SOURCES
   gan_test.cc
+  own_op_test.cc
   physics_test.cc
   q_learning_test.cc
   sequence_test.cc
   serving_test.cc)
+
+# Every whole program in the manual is compiled.
+include(${PROJECT_SOURCE_DIR}/cmake/Examples.cmake)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+foreach(page IN LISTS pages)
+  gradweave_extract_examples(${page} ${CMAKE_CURRENT_BINARY_DIR}/examples sources)
+  foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(example_${name} ${source})
+    gradweave_configure(example_${name})
+    target_compile_options(example_${name} PRIVATE -O0)
+    target_link_libraries(example_${name} PRIVATE gradweave::gradweave)
+    set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  endforeach()
+endforeach()
+
+add_test(NAME docs_extending COMMAND example_extending_1)

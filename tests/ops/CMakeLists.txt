@@ -9,11 +9,14 @@ gradweave_test(ops LINKS gradweave::ops SOURCES
   numbers_test.cc
   product_cases.cc
   reduction_cases.cc
+  reference_test.cc
   shape_cases.cc
   slice_cases.cc
   state_cases.cc
   table_test.cc
   trial.cc)
+set_source_files_properties(reference_test.cc PROPERTIES
+  COMPILE_DEFINITIONS GRADWEAVE_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 # The references' loops would take most of the time.
 set_source_files_properties(array.cc trial.cc PROPERTIES COMPILE_OPTIONS -O1)
 

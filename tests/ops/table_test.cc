@@ -1,6 +1,5 @@
 // The checks that every row of the table goes through. GRADWEAVE_CASE=text keeps the rows with it in their
 // name.
-#include <cstring>
 #include <set>
 
 #include "testing.h"
@@ -155,7 +154,8 @@ TEST_CASE("mistakes are errors that name the cause") {
 }
 
 TEST_CASE("every op has a case, and a gradient or the word that it has none") {
-  std::set<std::string, std::less<>> reached;
+  using Types = std::set<std::string>;
+  Types reached;
   for (const Case& row : table().cases) {
     for (const Source source : {Source::placeholders, Source::unknown_dims}) {
       if (!allows(row, {.source = source})) continue;
@@ -164,14 +164,14 @@ TEST_CASE("every op has a case, and a gradient or the word that it has none") {
       for (const gw::Node& node : trial.graph.nodes()) reached.emplace(node.type());
     }
   }
-  std::string without_case;
-  std::string without_gradient;
+  Types without_case;
+  Types without_gradient;
   for (const gw::OpDef* op : gw::builtin_ops()) {
-    if (reached.erase(std::string(op->type)) == 0) without_case += std::string(op->type) + ' ';
-    if (!op->gradient) without_gradient += std::string(op->type) + ' ';
+    if (reached.erase(std::string(op->type)) == 0) without_case.emplace(op->type);
+    if (!op->gradient) without_gradient.emplace(op->type);
   }
-  CHECK(without_case == "");
-  CHECK(without_gradient == "");
+  CHECK(without_case == Types{});
+  CHECK(without_gradient == Types{});
   INFO("an op that is built but not listed cannot be imported");
-  CHECK(reached == decltype(reached){});
+  CHECK(reached == Types{});
 }
