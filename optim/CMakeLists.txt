@@ -1,5 +1,10 @@
 gradweave_room(optim USES core ops data summary SOURCES
   src/adam.cc
+  src/feeder.cc
+  src/fit.cc
+  src/fit_state.cc
+  src/model.cc
+  src/objectives.cc
   src/optimizer.cc
   src/rules.cc
   src/schedules.cc)

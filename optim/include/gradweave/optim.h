@@ -2,5 +2,6 @@
 #pragma once
 
 #include <gradweave/ops/layers.h>
+#include <gradweave/optim/model.h>
 #include <gradweave/optim/optimizer.h>
 #include <gradweave/optim/schedules.h>

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <gradweave/ops/layer.h>
+#include <gradweave/optim/fit.h>
+#include <gradweave/optim/objectives.h>
+#include <gradweave/optim/optimizer.h>
+
+namespace gradweave {
+
+namespace detail {
+struct ModelState;
+}
+
+struct ModelOptions {
+  /// Decides the initial weights, dropout and the order of the batches.
+  uint64_t seed = 0;
+  DType input_dtype = DType::float32;
+  SessionOptions session = {};
+};
+
+/// A network with its graph and session, and the loops that train and run it. Copies refer to the same model.
+///
+/// The network is applied twice: for training under its own name, and for inference under `inference/`. The
+/// graph is an ordinary one, which you can list, extend, log and run yourself.
+///
+/// A data set for a model has one column for each input, and then one of targets. Columns are converted to
+/// the dtype that the model takes, and gain or lose axes of size 1 to fit it.
+class Model {
+ public:
+  /// `network` is a layer, or a function of one tensor. Its input is the placeholder "input", of shape
+  /// [any, row_shape...].
+  Model(const Shape& row_shape, const AnyLayer& network, const ModelOptions& options = {});
+  /// For several inputs, which are placeholders of one graph.
+  static Model from_inputs(const std::vector<Output>& inputs,
+                           const std::function<Output(const std::vector<Output>& inputs)>& network,
+                           const SessionOptions& options = {});
+
+  /// Adds the loss, the metrics and the training step to the graph. Call it again after freezing or thawing
+  /// layers, or for another optimizer: the weights stay, and the optimizer starts afresh.
+  void compile(const Optimizer& optimizer, const Loss& loss, const std::vector<Metric>& metrics = {},
+               MinimizeOptions options = {});
+
+  /// If the loss is not finite, this throws, and that step has changed nothing.
+  History fit(const Dataset& data, const FitOptions& options = {});
+  /// "loss" and the metrics, over all rows.
+  Scores evaluate(const Dataset& data, int64_t batch_size = 128) const;
+  /// The output for each row. Any number of threads may predict at once. A column of targets is ignored.
+  Tensor predict(const Dataset& data, int64_t batch_size = 128) const;
+  Tensor predict(const Tensor& rows, int64_t batch_size = 128) const;
+
+  /// Writes the network's variables, without the optimizer's, as the checkpoint `weights-<step>` in `folder`.
+  std::filesystem::path save_weights(const std::filesystem::path& folder) const;
+  /// Takes them from any checkpoint that has them, such as a log directory's latest.
+  RestoreReport load_weights(const std::filesystem::path& checkpoint, RestoreOptions options = {});
+  /// A graph from the inputs to "output" for `export_graph`, with no variable, dropout or update in it.
+  Graph freeze() const;
+
+  /// A table of the layers, their output shapes and their parameters.
+  std::string summary() const;
+  /// The tensors of the training graph, or of one scope in it. A variable's initializer and optimizer state
+  /// are named below it, but they are no part of a layer's scope here: list the variable's own for them.
+  std::vector<Output> training_tensors(std::string_view scope = {}) const;
+
+  const Layer& network() const;
+  Graph graph() const;
+  Session session() const;
+  const std::vector<Output>& inputs() const;
+  /// Of inference. It is called "output".
+  Output output() const;
+  /// The number of training steps so far, for schedules.
+  Variable step() const;
+
+ private:
+  explicit Model(std::shared_ptr<detail::ModelState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<detail::ModelState> state_;
+};
+
+/// A model of layers in a row, in the scope "sequential":
+///
+///     gw::Sequential model({28, 28}, {gw::Flatten(), gw::Dense(32, {.activation = gw::relu}),
+///     gw::Dense(10)});
+class Sequential : public Model {
+ public:
+  Sequential(const Shape& row_shape, std::vector<AnyLayer> layers, const ModelOptions& options = {})
+      : Model(row_shape, Chain(std::move(layers), "sequential"), options) {}
+};
+
+}  // namespace gradweave
