@@ -1,0 +1,48 @@
+// The command line that the demos share.
+#pragma once
+
+#include <gradweave/summary/writer.h>
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+namespace gradweave::apps {
+
+struct Flags {
+  /// Training ends at whichever of these comes first; 0 is no limit. Both count from the start of training.
+  int64_t epochs = 0;
+  int64_t steps = 0;
+  int64_t batch_size = 100;
+  double learning_rate = 1e-3;
+  uint64_t seed = 0;
+  int threads = 0;
+  bool shuffle = true;
+  /// 0 saves only at the end.
+  int64_t checkpoint_every = 0;
+  bool resume = false;
+  bool profile = false;
+  std::optional<std::filesystem::path> data = {};
+  std::optional<std::filesystem::path> logdir = {};
+  /// A demo that gives this a default takes --text in place of --data.
+  std::filesystem::path text = {};
+  std::optional<std::string> list_tensors = {};
+  /// The demo's name.
+  std::string program = {};
+};
+
+struct Demo {
+  std::string name;
+  std::string about;
+  Flags defaults;
+  bool lists_tensors = false;
+};
+
+/// Parses the command line and calls `body`. Returns the exit status: 0, 1 for bad input, 2 for a wrong call,
+/// or 128 plus the number of the signal that ended the training.
+int run_demo(int argc, char** argv, const Demo& demo, const std::function<void(const Flags&)>& body);
+
+/// The flags that bear on the result, for TensorBoard's HParams table.
+summary::HParams hparams(const Flags& flags);
+
+}  // namespace gradweave::apps
