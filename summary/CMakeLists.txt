@@ -30,6 +30,7 @@ gradweave_room(summary USES core ops SOURCES
   src/events/pictures.cc
   src/events/reader.cc
   src/events/records.cc
+  src/events/run_metadata.cc
   src/events/summary_ops.cc
   src/events/values.cc
   src/events/writer.cc

@@ -87,11 +87,12 @@ def tensorboard(program, logdir, loader="rust"):
         yield Board(url)
 
 
-# TensorBoard's page is made of web components, whose shadow roots querySelectorAll does not enter.
+# TensorBoard's page is made of shadow roots and frames, which querySelectorAll does not enter.
 FIND = """
 const find = (selector, root = document) => [...root.querySelectorAll('*')].flatMap(
     element => [...(element.matches(selector) ? [element] : []),
-                ...(element.shadowRoot ? find(selector, element.shadowRoot) : [])]);
+                ...[element.shadowRoot, element.contentDocument].flatMap(
+                    inner => inner ? find(selector, inner) : [])]);
 const shown = selector => find(selector).filter(element => element.getBoundingClientRect().width > 0);
 const texts = selector => shown(selector).map(element => element.textContent.trim());
 const withText = (selector, text) => shown(selector).find(element => element.textContent.includes(text));

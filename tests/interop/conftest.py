@@ -1,9 +1,10 @@
 """Fixtures for the tests against real TensorFlow and TensorBoard. `./run test` sets these variables:
 
-GRADWEAVE_BUILD        the build folder (default: build/release)
-GRADWEAVE_TENSORBOARD  the `tensorboard` program of an environment that has no TensorFlow
-GRADWEAVE_DATA         a folder that holds mnist/ (optional)
-GRADWEAVE_NO_SKIPS     1 turns every skip into a failure
+GRADWEAVE_BUILD          the build folder (default: build/release)
+GRADWEAVE_TENSORBOARD    the `tensorboard` program of an environment that has no TensorFlow
+GRADWEAVE_OPENCV_PYTHON  a Python that has OpenCV
+GRADWEAVE_DATA           a folder that holds mnist/ (optional)
+GRADWEAVE_NO_SKIPS       1 turns every skip into a failure
 """
 
 import os

@@ -102,7 +102,7 @@ def batch():
 
 @pytest.fixture
 def train_convnet(run, tmp_path, batch):
-    """train_convnet(steps, fetches, *flags) trains the fixture's own training graph, and fetches after that."""
+    """train_convnet(steps, fetches, *flags) runs the fixture's training graph, and then the fetches."""
     for index, value in enumerate(batch.values()):
         np.save(tmp_path / f"feed{index}.npy", value)
 

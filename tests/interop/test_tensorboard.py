@@ -88,6 +88,7 @@ def test_a_sweep_is_a_table_with_its_metrics(board):
 
 def test_a_profile_names_the_users_nodes(board):
     stats = board.raw("graphs/run_metadata", run="model", tag="step_3").decode()
+    assert 'node_name: "x"' in stats
     assert all(
         text in stats for text in ('"hidden/MatMul"', '"hidden/activation"', "total_bytes: 256", "CPU:0")
     )

@@ -152,31 +152,4 @@ void add_hparams(proto::Summary& summary, const HParams& values, double start_ti
   add_tensor(summary, "_hparams_/session_start_info", Tensor::scalar(0.F), "hparams", to_binary(data));
 }
 
-std::string encode_profile(const Profile& profile, double start_time) {
-  proto::RunMetadata metadata;
-  proto::RunMetadata::DeviceStepStats& device = *metadata.mutable_step_stats()->add_dev_stats();
-  device.set_device("/job:localhost/replica:0/task:0/device:CPU:0");
-  auto clock = static_cast<int64_t>(start_time * 1e6);
-  for (const ProfileEntry& entry : profile.entries()) {
-    const auto shares = static_cast<double>(std::max<int64_t>(entry.calls, 1) * std::ssize(entry.nodes));
-    for (const std::string& node : entry.nodes) {
-      // TensorBoard skips a node that took no time.
-      const int64_t microseconds = std::max<int64_t>(std::llround(entry.seconds * 1e6 / shares), 1);
-      proto::NodeExecStats& stats = *device.add_node_stats();
-      stats.set_node_name(valid_utf8(node));
-      stats.set_timeline_label(valid_utf8(entry.kernel));
-      stats.set_all_start_micros(clock);
-      stats.set_op_end_rel_micros(microseconds);
-      stats.set_all_end_rel_micros(microseconds);
-      clock += microseconds;
-      // Only the last node of a fused kernel leaves anything in memory.
-      if (&node != &entry.nodes.back()) continue;
-      proto::NodeExecStats::AllocatorMemoryUsed& memory = *stats.add_memory();
-      memory.set_allocator_name("arena");
-      memory.set_total_bytes(entry.output_bytes);
-    }
-  }
-  return to_binary(metadata);
-}
-
 }  // namespace gradweave::summary

@@ -18,7 +18,4 @@ void add_hparams(proto::Summary& summary, const HParams& values, double start_ti
 /// Markdown that shows `text` as it is.
 std::string as_code_block(std::string_view text);
 
-/// A serialized RunMetadata.
-std::string encode_profile(const Profile& profile, double start_time);
-
 }  // namespace gradweave::summary

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "events/event_file.h"
+#include "events/run_metadata.h"
 #include "events/values.h"
 #include "format/text.h"
 #include "graph/export.h"
@@ -28,7 +29,7 @@ struct Writer::State {
   void log(const proto::Event& event) { file.append(to_binary(event)); }
 
   void warn_once(std::string_view tag, const std::string& message) {
-    std::unique_lock lock(warned_mutex);
+    std::unique_lock lock(mutex);
     const bool is_first = warned_tags.emplace(tag).second;
     lock.unlock();
     if (is_first) warn(message);
@@ -36,8 +37,10 @@ struct Writer::State {
 
   EventFile file;
   const int64_t first_step;
-  std::mutex warned_mutex;
+  /// Guards what follows.
+  std::mutex mutex;
   std::set<std::string> warned_tags;
+  Graph logged_graph;
 };
 
 Writer::Writer(const std::filesystem::path& folder, WriterOptions options)
@@ -127,12 +130,17 @@ void Writer::graph(const Graph& graph) {
   event.set_graph_def(serialize_graph(graph));
   state_->log(event);
   state_->file.write_queue();
+  const std::lock_guard lock(state_->mutex);
+  state_->logged_graph = graph;
 }
 
 void Writer::profile(const Profile& profile, int64_t step) {
+  std::unique_lock lock(state_->mutex);
+  const Graph graph = state_->logged_graph;
+  lock.unlock();
   proto::Event event = event_at(step);
   event.mutable_tagged_run_metadata()->set_tag(fmt::format("step_{}", step));
-  event.mutable_tagged_run_metadata()->set_run_metadata(encode_profile(profile, event.wall_time()));
+  event.mutable_tagged_run_metadata()->set_run_metadata(encode_profile(profile, graph, event.wall_time()));
   state_->log(event);
 }
 
