@@ -15,7 +15,7 @@ constexpr int64_t dimensions = 64, window = 5, noise_words = 5, pairs_per_word =
 class SkipGrams : public gw::DataSource {
  public:
   SkipGrams(const gw::apps::Corpus& corpus, gw::Random random) {
-    // Words like "the" say little, so most of them are dropped. None is below a hundred occurrences.
+    // Words like "the" say little, so most of their occurrences are dropped.
     const double frequent = std::max(100.0, 1e-4 * static_cast<double>(corpus.text.size()));
     for (const int32_t word : corpus.text) {
       if (random.uniform() < std::sqrt(frequent / static_cast<double>(corpus.counts[word])))
@@ -91,15 +91,15 @@ static void train(const gw::apps::Flags& flags) {
   auto contexts = g.scoped("context_embedding", [&] {
     return gw::embedding_lookup(gw::variable(g, "W", table_shape, gw::init::zeros()), candidates);
   });
-  auto loss = g.scoped("loss", [&] {
+  auto losses = g.scoped("loss", [&] {
     auto scores = gw::reduce_sum(vectors * contexts, 2);
     auto is_near = gw::one_hot(gw::zeros_like(gw::squeeze(words, 1)), 1 + noise_words);
-    return gw::reduce_mean(gw::reduce_sum(gw::sigmoid_cross_entropy(scores, is_near), 1));
+    return gw::reduce_sum(gw::sigmoid_cross_entropy(scores, is_near), 1);
   });
-  // The rate is that of one pair, as in the paper. A step writes only the rows that it has looked up.
-  const gw::SGD descent(
-      {.learning_rate = flags.learning_rate * static_cast<double>(std::min(flags.batch_size, pairs.size()))});
-  auto step = g.scoped("train", [&] { return descent.minimize(loss); });
+  auto loss = g.scoped("loss/", [&] { return gw::reduce_mean(losses); });
+  // Adagrad damps the words that a batch holds many times. A step writes only the rows that it has looked up.
+  auto step =
+      g.scoped("train", [&] { return gw::Adagrad({.learning_rate = flags.learning_rate}).minimize(losses); });
 
   gw::Session session(g, {.threads = flags.threads});
   gw::apps::Training training(flags, session, pairs, {.keep_epochs = true});
@@ -122,6 +122,6 @@ int main(int argc, char** argv) {
   const gw::apps::Demo demo{
       "word2vec",
       "Learns word vectors from a text; by default, from the nouns of Debian's wordnet-base.",
-      {.epochs = 5, .batch_size = 256, .learning_rate = 0.025, .text = "/usr/share/wordnet/data.noun"}};
+      {.epochs = 4, .batch_size = 256, .learning_rate = 0.1, .text = "/usr/share/wordnet/data.noun"}};
   return gw::apps::run_demo(argc, argv, demo, train);
 }

@@ -76,7 +76,7 @@ def test_a_layer_gives_the_same_outputs_and_takes_the_same_step(tf, ours, name, 
     for index, weight in enumerate(layer.weights):
         expected = weight.numpy()
         if weight.name == "moving_variance":
-            # Like TensorFlow's fused op, and unlike Keras 3, we apply Bessel's correction to the batch's share.
+            # We apply Bessel's correction to the batch's share, as TensorFlow's op does and Keras 3 does not.
             expected += (expected - 0.9 * before[f"w{index}"]) / (x.size / shape[-1] - 1)
         assert_close(result[f"w{index}"], expected)
 

@@ -1,0 +1,28 @@
+"""docs/tutorial.md, followed step by step."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S)
+
+
+def test_the_programs_are_those_that_are_built():
+    assert blocks("cpp") == [
+        (ROOT / f"apps/examples/tutorial_{name}.cc").read_text() for name in ["train", "serve"]
+    ]
+
+
+def test_the_commands_print_what_the_page_says(program, tmp_path):
+    path = f"{program('tutorial_train').parent}:{os.environ['PATH']}"
+    _, trained, served = (
+        subprocess.check_output(command, shell=True, text=True, cwd=tmp_path, env=os.environ | {"PATH": path})
+        for command in blocks("sh")
+    )
+    assert float(trained.removeprefix("Accuracy: ")) > 0.95
+    assert [served] == blocks("text")
