@@ -20,3 +20,5 @@ gradweave_room(data USES core SOURCES
   src/random.cc
   src/text.cc)
 target_link_libraries(gradweave_data PRIVATE Threads::Threads ZLIB::ZLIB)
+set_property(SOURCE src/dataset_steps.cc
+             PROPERTY COMPILE_OPTIONS -fopenmp-simd $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)

@@ -60,8 +60,12 @@ Dataset convert_column(const Dataset& data, size_t column,
 template <class T>
 Tensor scale_elements(const Tensor& values, float factor) {
   Tensor scaled = Tensor::uninitialized(DType::float32, values.shape());
-  std::ranges::transform(values.values<T>(), static_cast<float*>(scaled.data()),
-                         [factor](T value) { return static_cast<float>(value) * factor; });
+  const T* from = values.values<T>().data();
+  float* to = scaled.values<float>().data();
+  const int64_t count = values.size();
+  // Left to itself at -O2, GCC does not vectorise this, and it then takes as long as a small model's step.
+#pragma omp simd
+  for (int64_t index = 0; index < count; ++index) to[index] = static_cast<float>(from[index]) * factor;
   return scaled;
 }
 
