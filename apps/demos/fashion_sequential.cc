@@ -22,8 +22,11 @@ static void train(const gw::apps::Flags& flags) {
                        {gw::Flatten(), gw::Dense(32, {.activation = gw::relu}), gw::Dropout(0.2),
                         gw::Dense(fashion.classes, {.activation = gw::softmax})},
                        {.seed = flags.seed, .session = {.threads = flags.threads}});
-  model.compile(gw::Adam({.learning_rate = flags.learning_rate}),
-                gw::loss::sparse_categorical_cross_entropy(), {gw::metric::accuracy()});
+  // The rate falls to a tenth in five epochs of 938 steps, so that the weights settle.
+  const gw::Output rate = gw::cosine_decay(
+      model.step(), {.rate = flags.learning_rate, .steps = 5 * 938, .final_rate = flags.learning_rate / 10});
+  model.compile(gw::Adam({.learning_rate = rate}), gw::loss::sparse_categorical_cross_entropy(),
+                {gw::metric::accuracy()});
   if (flags.list_tensors) return list_tensors(model, *flags.list_tensors);
   fmt::print(stderr, "{}", model.summary());
 
@@ -54,7 +57,7 @@ static void train(const gw::apps::Flags& flags) {
 int main(int argc, char** argv) {
   const gw::apps::Demo demo{.name = "fashion_sequential",
                             .about = "Trains a Sequential model on Fashion-MNIST.",
-                            .defaults = {.epochs = 5, .batch_size = 64},
+                            .defaults = {.epochs = 5, .batch_size = 64, .learning_rate = 3e-3},
                             .lists_tensors = true};
   return gw::apps::run_demo(argc, argv, demo, train);
 }
