@@ -71,6 +71,8 @@ kernels::Window read_window(const Attrs& attrs, const Shape& images, int64_t hei
 Attrs window_attrs(const ConvOptions& options) {
   Attrs attrs{{"strides", Dims{1, options.strides.height, options.strides.width, 1}},
               {"padding", std::string(options.padding == Padding::same ? "SAME" : "VALID")}};
+  // It is the default, but OpenCV's importer takes a graph that never says so for channels first.
+  attrs.set("data_format", std::string("NHWC"));
   if (options.dilations.height != 1 || options.dilations.width != 1) {
     attrs.set("dilations", Dims{1, options.dilations.height, options.dilations.width, 1});
   }
