@@ -6,14 +6,12 @@
 #include <cmath>
 #include <set>
 
-#include "format/tensor_proto.h"
 #include "format/text.h"
 
 namespace gradweave::summary {
 namespace {
 
-/// The placeholders, variables and views that the timed nodes read. Without an entry that has an output,
-/// TensorBoard would draw them as unused.
+/// The placeholders, variables and views that the timed nodes read.
 std::set<std::string> untimed_sources(const Profile& profile, const Graph& graph) {
   std::vector<Node> pending;
   for (const ProfileEntry& entry : profile.entries()) {
@@ -41,30 +39,30 @@ std::string encode_profile(const Profile& profile, const Graph& graph, double st
   proto::RunMetadata::DeviceStepStats& device = *metadata.mutable_step_stats()->add_dev_stats();
   device.set_device("/job:localhost/replica:0/task:0/device:CPU:0");
   auto clock = static_cast<int64_t>(start_time * 1e6);
+  const auto add_node = [&](const std::string& name, double seconds) {
+    // TensorBoard draws what took no time as unused.
+    const int64_t microseconds = std::max<int64_t>(std::llround(seconds * 1e6), 1);
+    proto::NodeExecStats* stats = device.add_node_stats();
+    stats->set_node_name(valid_utf8(name));
+    stats->set_all_start_micros(clock);
+    stats->set_op_end_rel_micros(microseconds);
+    stats->set_all_end_rel_micros(microseconds);
+    clock += microseconds;
+    return stats;
+  };
+
+  for (const std::string& name : untimed_sources(profile, graph)) add_node(name, 0);
   for (const ProfileEntry& entry : profile.entries()) {
     const auto shares = static_cast<double>(std::max<int64_t>(entry.calls, 1) * std::ssize(entry.nodes));
     for (const std::string& node : entry.nodes) {
-      // TensorBoard skips a node that took no time.
-      const int64_t microseconds = std::max<int64_t>(std::llround(entry.seconds * 1e6 / shares), 1);
-      proto::NodeExecStats& stats = *device.add_node_stats();
-      stats.set_node_name(valid_utf8(node));
+      proto::NodeExecStats& stats = *add_node(node, entry.seconds / shares);
       stats.set_timeline_label(valid_utf8(entry.kernel));
-      stats.set_all_start_micros(clock);
-      stats.set_op_end_rel_micros(microseconds);
-      stats.set_all_end_rel_micros(microseconds);
-      clock += microseconds;
       // Only the last node of a fused kernel leaves anything in memory.
       if (&node != &entry.nodes.back()) continue;
       proto::NodeExecStats::AllocatorMemoryUsed& memory = *stats.add_memory();
       memory.set_allocator_name("arena");
       memory.set_total_bytes(entry.output_bytes);
     }
-  }
-  for (const std::string& name : untimed_sources(profile, graph)) {
-    proto::NodeExecStats& stats = *device.add_node_stats();
-    stats.set_node_name(name);
-    encode_shape(graph.tensor(name).shape(),
-                 *stats.add_output()->mutable_tensor_description()->mutable_shape());
   }
   return to_binary(metadata);
 }
