@@ -1,0 +1,87 @@
+"""TensorBoard without TensorFlow, as a user sees it in Chromium."""
+
+import numpy as np
+import pytest
+from board import chromium, eventually, tensorboard
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def board(run, tensorboard_program, tmp_path_factory):
+    logdir = tmp_path_factory.mktemp("samples")
+    run("log_samples", logdir)
+    with tensorboard(tensorboard_program, logdir) as served:
+        eventually(lambda: len(served.get("scalars/tags")) == 6, "all runs")
+        served.get("projector/runs")
+        yield served
+
+
+def node(name):
+    return f"find('g.node[data-name=\"{name}\"]')[0]"
+
+
+NODE_NAMES = "find('g.node').map(node => node.dataset.name)"
+
+
+def test_a_scope_of_the_graph_expands(browser, board):
+    browser.open(f"{board.url}/#graphs")
+    browser.wait(node("hidden"))
+    assert browser.evaluate(NODE_NAMES) == ["x", "hidden", "cost", "pictures"]
+    assert "?\N{MULTIPLICATION SIGN}32" in browser.evaluate("find('g.edge').map(edge => edge.textContent)")
+    browser.click(f"{node('hidden')}.querySelector('.nodeshape')", "dblclick")
+    browser.wait(node("hidden/MatMul"))
+    assert {"hidden/weights", "hidden/activation"} <= set(browser.evaluate(NODE_NAMES))
+
+
+@pytest.mark.parametrize("colouring", ["Compute time", "Memory", "Device"])
+def test_a_profile_colours_the_graph(browser, board, colouring):
+    fill = f"{node('hidden')}?.querySelector('.nodecolortarget').style.fill"
+    browser.open(f"{board.url}/#graphs")
+    browser.wait(node("hidden"))
+    browser.click("find('paper-item').find(item => item.textContent.includes('step_3'))")
+    browser.wait("withText('paper-radio-button', 'Compute time').disabled === false")
+    plain = browser.wait(fill)
+    browser.click(f"withText('paper-radio-button', '{colouring}')")
+    browser.wait(f"({fill} ?? '{plain}') !== '{plain}'")
+    assert browser.evaluate("find('g.node.faded').map(node => node.dataset.name)") == []
+
+
+def test_the_projector_shows_other_points_for_an_earlier_epoch(browser, board):
+    points = "find('vz-projector')[0]?.dataSet?.points"
+    browser.open(f"{board.url}/#projector")
+    for epoch in (10, 2):
+        browser.click(f"find('paper-item').find(item => item.textContent.includes('step_{epoch:08}'))")
+        # The last coordinate is the epoch.
+        browser.wait(f"{points}[1].vector[3] === {epoch} && {points}[1].metadata.label === '(blank)'")
+        heights = browser.evaluate(f"{points}.map(point => point.vector[1])")
+        np.testing.assert_allclose(heights, np.sin(0.05 * epoch * np.arange(60)), atol=1e-5)
+    assert browser.evaluate(f"{points}[59].metadata.label") == "pöint 59"
+    assert browser.wait("find('vz-projector')[0].dataSet.spriteAndMetadataInfo.spriteImage?.width") == 48
+
+
+def drawn(card, shape):
+    """Whether a card of this kind has a shape with coordinates."""
+    shapes = f"shown('{card}').flatMap(card => find('{shape}', card.shadowRoot))"
+    return f"{shapes}.some(shape => /[0-9]/.test(shape.getAttribute('d')))"
+
+
+FILLED = {
+    "scalars&tagFilter=attempt": drawn("tf-scalar-card", "path.line"),
+    "histograms": drawn("tf-histogram-loader", "path.outline"),
+    "distributions": drawn("tf-distribution-loader", "path.area"),
+    "pr_curves": drawn("tf-pr-curve-card", "path.line"),
+    "images": "shown('img').filter(image => image.naturalWidth === 8).length === 2",
+    "text": "withText('pre', '*not bold* <b>x</b>') !== undefined && texts('strong').includes('bold')",
+    "hparams": "['sgd', 'adam', '0.12500', '0.50000'].every(cell => texts('div').includes(cell))",
+}
+
+
+@pytest.mark.parametrize("dashboard", FILLED)
+def test_each_other_dashboard_is_filled(browser, board, dashboard):
+    browser.open(f"{board.url}/#{dashboard}")
+    assert browser.wait(FILLED[dashboard]) is True
