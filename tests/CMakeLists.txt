@@ -22,6 +22,7 @@ target_compile_options(gradweave_test_support PRIVATE -O0)
 
 add_subdirectory(core)
 add_subdirectory(ops)
+add_subdirectory(kernels)
 add_subdirectory(data)
 add_subdirectory(api)
 add_subdirectory(optim)

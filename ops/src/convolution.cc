@@ -1,5 +1,6 @@
 // Convolution's general path: patches are copied into a matrix, a band of output pixels at a time, and Eigen
 // multiplies. fusion/ has the tuned kernels for float32.
+#include "fusion/hooks.h"
 #include "isa.h"
 #include "reduction.h"
 #include "strided_view.h"
@@ -138,7 +139,14 @@ Kernel prepare_convolution(const OpContext& context) {
 }
 
 constexpr OpDef convolution(std::string_view type, std::string_view inputs) {
-  return {type, inputs, infer_convolution, prepare_convolution, convolution_gradient};
+  return {type,
+          inputs,
+          infer_convolution,
+          prepare_convolution,
+          convolution_gradient,
+          OpKind::pure,
+          false,
+          type == "Conv2D" ? fuse_convolution : fuse_convolution_gradients};
 }
 
 constexpr OpDef ops[] = {

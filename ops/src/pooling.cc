@@ -1,6 +1,7 @@
 // Max and average pooling.
 #include "pooling.h"
 
+#include "fusion/hooks.h"
 #include "isa.h"
 #include "strided_view.h"
 
@@ -55,7 +56,8 @@ constexpr OpDef ops[] = {
      [](Context c) {
        return make("MaxPoolGrad", {c.input(0), c.output(), c.gradient()}, window_attrs(c.node));
      }},
-    {"MaxPoolGrad", "T:float, T, T", infer_pool, prepare_pool, no_second_derivative},
+    {"MaxPoolGrad", "T:float, T, T", infer_pool, prepare_pool, no_second_derivative, OpKind::pure, false,
+     gate_before_unpooling},
     {"AvgPool", "T:float", infer_pool, prepare_pool,
      [](Context c) {
        return make("AvgPoolGrad", {shape_of(c.input(0)), c.gradient()}, window_attrs(c.node));

@@ -1,4 +1,5 @@
 // Matrix products. fusion/dense.cc has the tuned kernels for float32.
+#include "fusion/hooks.h"
 #include "isa.h"
 #include "product.h"
 #include "strided_view.h"
@@ -96,7 +97,8 @@ Output product_gradient(Context c) {
 }
 
 constexpr OpDef product(std::string_view type) {
-  return {type, "T:float, T", infer_product, prepare_product, product_gradient};
+  return {type,         "T:float, T", infer_product, prepare_product, product_gradient,
+          OpKind::pure, false,        fuse_dense};
 }
 
 constexpr OpDef ops[] = {product("MatMul"), product("BatchMatMul"), product("BatchMatMulV2")};

@@ -31,6 +31,11 @@ struct Convolution {
     return 2.0 * static_cast<double>(batch * output_pixels()) * static_cast<double>(filter.size());
   }
 
+  /// Whether both are ops of the same convolution.
+  bool has_shapes_of(const Convolution& other) const {
+    return input == other.input && filter == other.filter && window == other.window;
+  }
+
   Unknown unknown;
   Shape input;
   Shape filter;

@@ -27,6 +27,14 @@ bool allows(const Case& row, const Setting& setting) {
 
 double rounding(const Setting& setting) { return setting.real == DType::float32 ? 1e-5 : 1e-12; }
 
+/// Its transforms magnify rounding errors. This is the bound that docs/performance.md states.
+constexpr double winograd_rounding = 1e-4;
+
+bool uses_winograd(const gw::Profile& profile) {
+  return std::ranges::any_of(profile.entries(),
+                             [](const auto& entry) { return entry.kernel.starts_with("Winograd"); });
+}
+
 bool is_large(const Sample& sample) {
   return std::ranges::any_of(sample, [](const Input& input) { return gw::Shape(input.dims).size() > 2000; });
 }
@@ -65,12 +73,14 @@ std::string check_values(const Case& row, const Sample& sample) {
   for (const Setting& setting : settings) {
     if (!allows(row, setting)) continue;
     Trial trial(row.build, sample, row.writes, setting);
-    const std::vector<gw::Tensor> actual = trial.run(trial.outputs);
+    gw::Profile profile;
+    const std::vector<gw::Tensor> actual = trial.run(trial.outputs, &profile);
+    const double tolerance =
+        std::max(uses_winograd(profile) ? winograd_rounding : rounding(setting), row.sampling_error);
     if (actual.size() != expected.size()) return "gives " + std::to_string(actual.size()) + " outputs";
     for (size_t index = 0; index < actual.size(); ++index) {
       const Output& output = trial.outputs[index];
-      std::string problem =
-          mismatch(actual[index], expected[index], std::max(rounding(setting), row.sampling_error));
+      std::string problem = mismatch(actual[index], expected[index], tolerance);
       if (!output.shape().is_compatible_with(actual[index].shape()) ||
           (setting.source == Source::constants && !output.shape().is_known())) {
         problem = "the inferred shape is " + to_string(output.shape());

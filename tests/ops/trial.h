@@ -35,7 +35,9 @@ class Trial {
   /// Builds the next order of derivatives: the gradients of a randomly weighted sum of `outputs`, or of the
   /// last order. It takes them with respect to the real inputs and all weights. Returns the sum.
   Output differentiate();
-  std::vector<gw::Tensor> run(const std::vector<Output>& fetches) { return session_.run(feeds_, fetches); }
+  std::vector<gw::Tensor> run(const std::vector<Output>& fetches, gw::Profile* profile = nullptr) {
+    return session_.run(feeds_, fetches, gw::RunOptions{profile});
+  }
   /// Nothing if `gradients` agree with central differences of `total` along random directions.
   std::string check_differences(const Output& total);
 

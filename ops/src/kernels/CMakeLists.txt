@@ -2,14 +2,18 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 
 set(kernel_sources
   eigen_product.cc
+  halve.cc
   images.cc
   maps.cc
+  pack.cc
+  panel_product.cc
   random.cc
   reduce.cc
   softmax.cc
   table.cc
   transcendental.cc
-  updates.cc)
+  updates.cc
+  winograd.cc)
 
 # Compiles the kernels for one instruction set, with `lanes` floats in a vector. Further arguments are flags.
 function(gradweave_kernel_variant name lanes)

@@ -10,6 +10,10 @@ void fill_table(Table& table) {
   add_images(table);
   add_updates(table);
   add_random(table);
+  add_packing(table);
+  add_panel_product(table);
+  add_halving(table);
+  add_winograd(table);
 }
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

@@ -3,6 +3,8 @@
 
 #include <gradweave/core/dtype.h>
 
+#include "tuned.h"
+
 namespace gradweave::kernels {
 
 /// Applies an element-wise op. The output may be one of the inputs. `parameter` is LeakyRelu's slope.
@@ -18,14 +20,6 @@ struct Reduction {
 /// An optimizer's rule. `state` is the variable and its slots; `scalars` are the op's other inputs in order.
 using UpdateFunction = void (*)(void* const* state, const void* gradient, const double* scalars,
                                 int64_t count);
-
-template <class T>
-struct Matrix {
-  const T* data;
-  /// Between the rows as they are stored.
-  int64_t stride;
-  bool transposed = false;
-};
 
 /// c = a b, or c += a b, for a [rows, depth] and b [depth, columns].
 template <class T>
@@ -49,12 +43,16 @@ struct WindowAxis {
   int64_t dilation;
   /// Zeros before the first pixel.
   int64_t padding;
+
+  bool operator==(const WindowAxis&) const = default;
 };
 
 struct Window {
   WindowAxis y;
   WindowAxis x;
   int64_t channels;
+
+  bool operator==(const Window&) const = default;
 };
 
 /// Each of these works on one image.
@@ -94,6 +92,7 @@ struct Table {
   UpdateFunction (*find_update)(const char* op, DType dtype);
   RealKernels<float> float32;
   RealKernels<double> float64;
+  Tuned tuned;
 };
 
 }  // namespace gradweave::kernels

@@ -60,5 +60,9 @@ void add_softmax(Table& table);
 void add_images(Table& table);
 void add_updates(Table& table);
 void add_random(Table& table);
+void add_packing(Table& table);
+void add_panel_product(Table& table);
+void add_halving(Table& table);
+void add_winograd(Table& table);
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

@@ -1,0 +1,108 @@
+// The float32 kernels that fusions put in the place of Eigen's. Part of table.h.
+#pragma once
+
+#include <cstdint>
+
+namespace gradweave::kernels {
+
+template <class T>
+struct Matrix {
+  const T* data;
+  /// Between the rows as they are stored.
+  int64_t stride;
+  bool transposed = false;
+};
+
+/// Where the entries along one axis of a matrix lie: at the listed offsets, or else `stride` apart.
+struct Spacing {
+  int64_t stride = 1;
+  const int64_t* offsets = nullptr;
+};
+
+/// A matrix as panels of `Tuned::panel` columns. It is read in whole vectors, which are half a panel.
+struct Panels {
+  const float* data;
+  int64_t row_stride;
+  int64_t panel_stride;
+};
+
+/// What a layer does to its sums.
+struct Epilogue {
+  const float* bias = nullptr;
+  bool relu = false;
+};
+
+/// c = a b. Each result is one chain of additions in order of depth, so however the rows, the columns or
+/// the depth are cut, its bits are the same.
+struct PanelProduct {
+  const float* a;
+  Spacing a_rows;
+  Spacing a_depth;
+  Panels b;
+  float* c;
+  /// With offsets, the rows of c may overlap, and the product is added to them.
+  Spacing c_rows;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  /// Goes on from the sums in c, in place of the bias.
+  bool resumes = false;
+  Epilogue epilogue = {};
+};
+
+/// Some rows of an image under 2x2 windows with stride 2. A window may hang over the last row or column.
+struct HalvedImage {
+  int64_t height;
+  int64_t width;
+  int64_t pooled_height;
+  int64_t pooled_width;
+  int64_t channels;
+};
+
+/// The side of a Winograd tile's output.
+inline constexpr int64_t tile_side = 4;
+
+/// Consecutive tiles of consecutive images, and their transforms, stored as [frequency][tile][channel].
+struct Tiles {
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  /// The first tile's corner, which the padding may put outside the image.
+  int64_t top;
+  int64_t left;
+  /// Tiles in an image.
+  int64_t down;
+  int64_t across;
+  int64_t first;
+  int64_t count;
+  int64_t tile_stride;
+  int64_t frequency_stride;
+};
+
+/// The transforms for one size of filter. Each has its transpose beside it, for the gradients.
+struct Winograd {
+  /// Of `count` filters at once, a multiple of the panel. Taps and frequencies are `stride` apart.
+  void (*transform_filters)(const float* taps, float* frequencies, int64_t count, int64_t stride);
+  void (*filter_gradients)(const float* frequencies, float* taps, int64_t count, int64_t stride,
+                           int64_t tap_stride);
+  /// `zeros` has as many elements as a row of a tile.
+  void (*transform_input)(const Tiles&, const float* x, const float* zeros, float* frequencies);
+  void (*add_input_gradient)(const Tiles&, const float* frequencies, float* dx);
+  void (*finish_output)(const Tiles&, const float* frequencies, Epilogue, float* y);
+  void (*transform_output_gradient)(const Tiles&, const float* dy, const float* zeros, float* frequencies);
+};
+
+struct Tuned {
+  /// Two vectors.
+  int64_t panel;
+  /// Lays b [depth, columns] out as [panel][depth][column], with zeros after the last column.
+  void (*pack)(Matrix<float> b, int64_t depth, int64_t columns, float* panels);
+  void (*multiply)(const PanelProduct&);
+  /// Max pooling. `winners` may be null, and gets each maximum's place in its window.
+  void (*halve)(const HalvedImage&, const float* x, float* y, uint8_t* winners);
+  void (*unhalve)(const HalvedImage&, const float* dy, const uint8_t* winners, float* dx);
+  Winograd winograd3x3;
+  Winograd winograd5x5;
+};
+
+}  // namespace gradweave::kernels

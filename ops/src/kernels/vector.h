@@ -1,0 +1,77 @@
+// The compiler's generic vectors, at this instruction set's width.
+#pragma once
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
+#include "variant.h"
+
+#define GRADWEAVE_INLINE __attribute__((always_inline))
+// Without it, GCC at -O2 keeps small arrays of vectors in memory.
+#define GRADWEAVE_UNROLL _Pragma("GCC unroll 16")
+
+namespace gradweave::kernels::GRADWEAVE_VARIANT {
+
+inline constexpr int lanes = GRADWEAVE_LANES;
+inline constexpr int panel = 2 * lanes;
+
+using Vector = float __attribute__((vector_size(4 * lanes)));
+using Mask = int32_t __attribute__((vector_size(4 * lanes)));
+
+template <class V = Vector>
+GRADWEAVE_INLINE inline V load(const void* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+GRADWEAVE_INLINE inline void store(void* to, V value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+/// Lets a NaN through.
+GRADWEAVE_INLINE inline Vector rectified(Vector x) { return x < Vector{} ? Vector{} : x; }
+
+/// Loads and stores of a whole vector, and of the first `count` lanes. Loops are written once for both.
+struct AllLanes {
+  static constexpr int count = lanes;
+  GRADWEAVE_INLINE Vector get(const float* from) const { return load(from); }
+  GRADWEAVE_INLINE void put(float* to, Vector value) const { store(to, value); }
+};
+
+struct FirstLanes {
+  int count;
+#if defined(__AVX512F__) && GRADWEAVE_LANES == 16
+  GRADWEAVE_INLINE Vector get(const float* from) const {
+    return _mm512_maskz_loadu_ps((1U << count) - 1, from);
+  }
+  GRADWEAVE_INLINE void put(float* to, Vector value) const {
+    _mm512_mask_storeu_ps(to, (1U << count) - 1, value);
+  }
+#elif defined(__AVX2__) && GRADWEAVE_LANES == 8
+  GRADWEAVE_INLINE __m256i mask() const {
+    return reinterpret_cast<__m256i>(Mask{0, 1, 2, 3, 4, 5, 6, 7} < count);
+  }
+  GRADWEAVE_INLINE Vector get(const float* from) const { return _mm256_maskload_ps(from, mask()); }
+  GRADWEAVE_INLINE void put(float* to, Vector value) const { _mm256_maskstore_ps(to, mask(), value); }
+#else
+  Vector get(const float* from) const {
+    Vector value{};
+    __builtin_memcpy(&value, from, count * sizeof(float));
+    return value;
+  }
+  void put(float* to, Vector value) const { __builtin_memcpy(to, &value, count * sizeof(float)); }
+#endif
+};
+
+/// Calls `visit(first element, lanes)` for each vector of `count` elements.
+template <class Visit>
+GRADWEAVE_INLINE inline void for_each_vector(int64_t count, Visit visit) {
+  int64_t first = 0;
+  for (; first + lanes <= count; first += lanes) visit(first, AllLanes());
+  if (first < count) visit(first, FirstLanes{static_cast<int>(count - first)});
+}
+
+}  // namespace gradweave::kernels::GRADWEAVE_VARIANT

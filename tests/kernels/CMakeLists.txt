@@ -1,0 +1,21 @@
+gradweave_test(kernels LINKS gradweave::ops SOURCES
+  chain_test.cc
+  compare.cc
+  convolution_test.cc
+  product_test.cc)
+
+get_directory_property(instruction_sets DIRECTORY ../ops DEFINITION instruction_sets)
+foreach(name IN LISTS instruction_sets)
+  add_test(NAME kernels_${name} COMMAND test_kernels)
+  set_tests_properties(kernels_${name} PROPERTIES ENVIRONMENT GRADWEAVE_ISA=${name})
+endforeach()
+
+# Sanitizers add initialisers of their own, and keep functions from being inlined.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  get_property(variants GLOBAL PROPERTY GRADWEAVE_KERNEL_VARIANTS)
+  foreach(name IN LISTS variants)
+    add_test(NAME kernel_symbols_${name}
+             COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DVARIANT=${name} "-DOBJECTS=$<TARGET_OBJECTS:gradweave_kernels_${name}>"
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
+  endforeach()
+endif()

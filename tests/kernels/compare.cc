@@ -1,0 +1,59 @@
+#include "compare.h"
+
+#include <cmath>
+#include <cstring>
+
+gw::Tensor Dice::tensor(const gw::Shape& shape, double zeros) {
+  gw::Tensor values(gw::DType::float32, shape);
+  const auto unit = [&] { return static_cast<double>(engine_() >> 11) * 0x1p-53; };
+  for (float& value : values.values<float>())
+    value = zeros > 0 && unit() < zeros ? 0 : static_cast<float>(2 * unit() - 1);
+  return values;
+}
+
+std::vector<gw::Tensor> evaluate(const Model& model, const std::vector<gw::Tensor>& inputs,
+                                 const Setting& setting) {
+  const gw::Graph graph;
+  std::vector<gw::Output> sources;
+  gw::Feeds feeds;
+  for (const gw::Tensor& input : inputs) {
+    const std::string name = "input" + std::to_string(sources.size());
+    if (setting.uses_variables && !sources.empty()) {
+      sources.push_back(gw::variable(graph, name, input.shape(), gw::init::values(input), {setting.dtype}));
+    } else {
+      feeds.emplace_back(sources.emplace_back(gw::placeholder(graph, name, input.shape(), setting.dtype)),
+                         input.cast(setting.dtype));
+    }
+  }
+  return gw::Session(graph, setting.options).run(feeds, model(sources), gw::RunOptions{setting.profile});
+}
+
+double relative_error(const gw::Tensor& found, const gw::Tensor& expected) {
+  REQUIRE(found.shape() == expected.shape());
+  const gw::Graph graph;
+  const gw::Output a = gw::constant(graph, found.cast(gw::DType::float64));
+  const gw::Output b = gw::constant(graph, expected.cast(gw::DType::float64));
+  const gw::Output error = gw::reduce_max(gw::abs(a - b)) / gw::maximum(gw::reduce_max(gw::abs(b)), 1e-30);
+  return gw::Session(graph, {.threads = 1, .rewrite = false}).run(error).item<double>();
+}
+
+std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs) {
+  gw::Profile profile;
+  const auto exact =
+      evaluate(model, inputs, {.dtype = gw::DType::float64, .options = {.threads = 1, .rewrite = false}});
+  const auto plain = evaluate(model, inputs, {.options = {.threads = 1, .rewrite = false}});
+  const auto tuned = evaluate(model, inputs, {.profile = &profile});
+  const auto shared = evaluate(model, inputs, {.options = {.threads = 3}});
+  const auto steady = evaluate(model, inputs, {.uses_variables = true});
+  for (size_t result = 0; result < exact.size(); ++result) {
+    CAPTURE(result, profile.table());
+    REQUIRE(relative_error(plain[result], exact[result]) < 1e-4);
+    REQUIRE(relative_error(tuned[result], exact[result]) < 1e-4);
+    REQUIRE(relative_error(tuned[result], plain[result]) < 1e-4);
+    REQUIRE(relative_error(steady[result], exact[result]) < 1e-4);
+    REQUIRE(std::memcmp(tuned[result].data(), shared[result].data(), tuned[result].byte_size()) == 0);
+  }
+  std::string kernels;
+  for (const gw::ProfileEntry& entry : profile.entries()) kernels += entry.kernel + " ";
+  return kernels;
+}
