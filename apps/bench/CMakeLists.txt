@@ -1,0 +1,11 @@
+find_package(Threads REQUIRED)
+
+add_executable(gradweave_bench
+  main.cc
+  peak.cc
+  scaling.cc
+  training.cc
+  workloads.cc)
+gradweave_configure(gradweave_bench)
+set_property(SOURCE peak.cc PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast -Wno-psabi)
+target_link_libraries(gradweave_bench PRIVATE gradweave::gradweave gradweave_app_support CLI11::CLI11 Threads::Threads)

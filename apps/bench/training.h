@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+
+#include "workloads.h"
+
+namespace gradweave::bench {
+
+struct Settings {
+  /// MNIST's folder. If it is empty, the demos' search finds one.
+  std::filesystem::path data;
+  double seconds = 2;
+  int threads = 0;
+  bool profile = false;
+};
+
+/// The images or tokens, and the labels, of all the batches that a workload goes round.
+std::pair<Tensor, Tensor> load_batches(const Workload& workload, const Settings& settings);
+
+struct Timing {
+  double ms;
+  /// Arithmetic of the textbook algorithms in one step.
+  double flops;
+};
+
+Timing time_workload(const Workload& workload, const Settings& settings);
+
+}  // namespace gradweave::bench
