@@ -18,6 +18,7 @@ struct Record {
   std::vector<std::string> cells;
   size_t filled = 0;
   size_t numbers = 0;
+  bool has_stray_quote = false;
 };
 
 /// The first records, and the shape that most of them have.
@@ -47,6 +48,7 @@ Sample take_sample(std::string_view text, char separator, CsvPosition start) {
     record.cells.assign(reader.cells().begin(), reader.cells().end());
     record.filled = record.cells.size() - std::ranges::count(record.cells, "");
     record.numbers = std::ranges::count_if(record.cells, is_number);
+    record.has_stray_quote = reader.has_stray_quote();
   }
   std::tie(sample.width, sample.agreeing) =
       most_common(sample.records, [](const Record& record) { return record.cells.size(); });
@@ -111,9 +113,13 @@ Top find_top(const Sample& sample, const CsvOptions& options, const std::string&
   return {names.value_or(0), options.header.value_or(true)};
 }
 
+[[noreturn]] void reject_quote(const std::string& file, int64_t line) {
+  fail("{}, line {}: a quoted cell does not end with a quote", file, line);
+}
+
 void check_row(const CsvRecords& row, size_t width, const std::string& file) {
   const int64_t line = row.position().line;
-  if (row.has_stray_quote()) fail("{}, line {}: a quoted cell does not end with a quote", file, line);
+  if (row.has_stray_quote()) reject_quote(file, line);
   if (row.cells().size() < width || used_width(row.cells()) > width) {
     fail("{}, line {}: the row that begins with {} has {} cells, but the table has {} columns", file, line,
          excerpt(row.cells()[0]), row.cells().size(), width);
@@ -141,7 +147,7 @@ void check_options(const CsvOptions& options) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     fail("the decimal mark must be '.' or ',', not {}", excerpt({&*options.decimal, 1}));
   }
-  if (options.separator == '"' || options.separator == '\n' || options.separator == '\r') {
+  if (std::string_view("\"\n\r").find(options.separator.value_or(',')) != std::string_view::npos) {
     fail("a quote or a line end cannot be the separator");
   }
   if (options.skip_lines < 0) fail("cannot skip {} lines", options.skip_lines);
@@ -158,6 +164,10 @@ CsvLayout find_layout(std::string_view text, const CsvOptions& options, const st
   if (sample.records.empty()) fail("{} has no rows", file);
 
   const Top top = find_top(sample, options, file);
+  // An open quote in a title or a header would swallow rows.
+  for (const Record& record : std::span(sample.records).first(top.record + 1)) {
+    if (record.has_stray_quote) reject_quote(file, record.position.line);
+  }
   const Record& first = sample.records[top.record];
   if (top.is_header && top.record + 1 == sample.records.size()) fail("{} has a header, but no rows", file);
   if (top.record > 0) {

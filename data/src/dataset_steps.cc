@@ -137,10 +137,10 @@ Dataset Dataset::reshape(std::string_view column, const Shape& row_shape) const 
   });
 }
 
-Dataset Dataset::map(Transform transform, std::vector<std::string> names) const {
+Dataset Dataset::map(Transform transform, const std::vector<std::string>& names) const {
   if (!transform) fail("map() needs a function");
   return derive(
-      size(), names.empty() ? this->names() : std::move(names),
+      size(), names.empty() ? this->names() : names,
       [data = *this, transform = std::move(transform)](std::span<const int64_t> rows, Random& random) {
         Batch batch = data.read(rows, random);
         for (Tensor& values : batch) values = values.clone();

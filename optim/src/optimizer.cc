@@ -78,6 +78,7 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
     values.push_back(value);
   }
 
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): opening a scope moves the original.
   const std::string outer_scope = graph.written_scope_path();
   const Scope scope = graph.scope(name());
   std::vector<Node> updates = build_updates(clipped(gradients, options), outer_scope);

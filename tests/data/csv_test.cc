@@ -71,6 +71,7 @@ TEST_CASE("no row is lost") {
   CHECK_THAT(problem_of("a,b\n1,2\n3,4,5\n6,7\n"), says("line 3") && says("has 3 cells"));
   CHECK_THAT(problem_of("a,b\n1,2\n3,\"4\n5,6\n"), says("line 3: a quoted cell"));
   CHECK(numbers_of("a,b,c\n1,,\n2,,\n3,4,5\n", {.fill = 0}) == Reals{1, 0, 0, 2, 0, 0, 3, 4, 5});
+  CHECK_THAT(problem_of("a,\"b\n1,\"2\"\n3,4\n"), says("line 1: a quoted cell"));
   CHECK(numbers_of("7\n8\n") == Reals{7, 8});
 }
 

@@ -72,7 +72,7 @@ class Dataset {
   /// alone, and a run repeats and resumes exactly.
   using Transform = std::function<void(Batch& batch, Random& random)>;
   /// If the transform adds or removes columns, `names` are those of its result.
-  Dataset map(Transform transform, std::vector<std::string> names = {}) const;
+  Dataset map(Transform transform, const std::vector<std::string>& names = {}) const;
 
  private:
   friend class BatchStream;
