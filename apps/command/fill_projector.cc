@@ -30,13 +30,28 @@ std::vector<std::string> read_lines(const fs::path& path) {
   return lines;
 }
 
+bool is_quoted(const std::string& cell) {
+  return cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
+}
+
+std::string unquoted(const std::string& cell) {
+  if (!is_quoted(cell)) return cell;
+  std::string text;
+  for (size_t place = 1; place + 1 < cell.size(); place += cell.compare(place, 2, "\"\"") == 0 ? 2 : 1)
+    text += cell[place];
+  return text;
+}
+
 /// The projector's own format: a label a line, or columns between tabs under a line of their names.
 std::vector<summary::LabelColumn> read_labels(const fs::path& path, int64_t points) {
   std::vector<std::string> lines = read_lines(path);
   const bool has_header = !lines.empty() && lines[0].find('\t') != std::string::npos;
+  // A blank line is a label only where the count needs it.
   const auto is_blank = [](const std::string& line) {
     return line.find_first_not_of(" \t") == std::string::npos;
   };
+  if (std::ssize(lines) - std::ranges::count_if(lines, is_blank) == points + has_header)
+    std::erase_if(lines, is_blank);
   while (std::ssize(lines) > points + has_header && is_blank(lines.back())) lines.pop_back();
   if (std::ssize(lines) != points + has_header) {
     throw Error(fmt::format("there are {} points, but '{}' has {} labels {}", points, path.string(),
@@ -46,7 +61,10 @@ std::vector<summary::LabelColumn> read_labels(const fs::path& path, int64_t poin
   if (!has_header) return {{"label", lines}};
 
   std::vector<summary::LabelColumn> columns;
-  for (const std::string& name : split(lines[0], '\t')) columns.push_back({name, {}});
+  const std::vector<std::string> names = split(lines[0], '\t');
+  // The format has no quoting, but a header in quotes shows that the file's writer used it.
+  const bool uses_quotes = std::ranges::all_of(names, is_quoted);
+  for (const std::string& name : names) columns.push_back({uses_quotes ? unquoted(name) : name, {}});
   for (size_t line = 1; line < lines.size(); ++line) {
     std::vector<std::string> cells = split(lines[line], '\t');
     if (cells.size() > columns.size()) {
@@ -54,6 +72,7 @@ std::vector<summary::LabelColumn> read_labels(const fs::path& path, int64_t poin
                               path.string(), cells.size(), columns.size()));
     }
     cells.resize(columns.size());
+    if (uses_quotes) std::ranges::transform(cells, cells.begin(), unquoted);
     for (size_t column = 0; column < cells.size(); ++column) columns[column].values.push_back(cells[column]);
   }
   return columns;

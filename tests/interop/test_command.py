@@ -59,6 +59,23 @@ def test_run_initialises_all_variables_and_feeds_plain_numbers(gradweave):
     assert result.stdout.split("\n")[1::2] == ["0", "5"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('"a"\r\nb\r\n\r\n', '"a"\nb\n'),
+        ("\nb", "(blank)\nb\n"),
+        ("x\ty\na\t1\n \n\t\nb\n", "x\ty\na\t1\nb\t(blank)\n"),
+        ('"x"\t"y"\n"say ""é"""\t1\n"b"\t2\n', 'x\ty\nsay "é"\t1\nb\t2\n'),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_projector_reads_labels_as_people_save_them(gradweave, tmp_path, text, expected, encoding):
+    (tmp_path / "labels.txt").write_bytes(text.encode(encoding))
+    gradweave("projector out --tensor a --checkpoint tf1_sharded --labels labels.txt")
+    (labels,) = (tmp_path / "out/projector").glob("*labels.tsv")
+    assert labels.read_text("utf-8") == expected
+
+
 def test_names_from_a_file_cannot_control_the_terminal(gradweave, tmp_path):
     (tmp_path / "g.pbtxt").write_text(r'node { name: "a" op: "Odd\033[2J\"\377" }')
     assert r'Odd\x1b[2J"\xff' in gradweave("graph g.pbtxt").stdout
