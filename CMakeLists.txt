@@ -4,6 +4,7 @@ project(gradweave VERSION 0.1.0 LANGUAGES CXX
 
 option(GRADWEAVE_BUILD_APPS "Build the demos, the command and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(GRADWEAVE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRADWEAVE_INSTALL "Give cmake --install something to do" ${PROJECT_IS_TOP_LEVEL})
 option(GRADWEAVE_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -33,6 +34,9 @@ target_link_libraries(gradweave_all INTERFACE gradweave::optim)
 
 if(GRADWEAVE_BUILD_APPS)
   add_subdirectory(apps)
+endif()
+if(GRADWEAVE_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 if(GRADWEAVE_BUILD_TESTS)
   enable_testing()

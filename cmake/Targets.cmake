@@ -18,6 +18,9 @@ function(gradweave_room name)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                        PRIVATE src internal)
   target_link_libraries(${target} PRIVATE fmt::fmt)
+  # A user's project without a build type would otherwise get a library that is many times slower.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
+  set_property(GLOBAL APPEND PROPERTY GRADWEAVE_ROOMS ${name})
   foreach(room IN LISTS ROOM_USES)
     target_link_libraries(${target} PUBLIC gradweave::${room})
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${room}/internal)

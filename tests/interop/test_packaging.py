@@ -1,0 +1,149 @@
+"""The README's example is built and run outside the checkout, in each way that docs/install.md offers."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(user CXX)
+{way}
+add_executable(example example.cc)
+target_link_libraries(example PRIVATE gradweave::gradweave)
+"""
+FETCH = """
+include(FetchContent)
+FetchContent_Declare(gradweave GIT_REPOSITORY {url} GIT_TAG main)
+FetchContent_MakeAvailable(gradweave)
+"""
+
+
+def call(*command, **options):
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, **options)
+    assert result.returncode == 0, f"{command}\n{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
+    return result.stdout
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+class User:
+    """A project that holds nothing but the example."""
+
+    def __init__(self, folder, compiler, data):
+        self.folder, self.compiler, self.data = folder, compiler, data
+        page = next(path for path in (ROOT / "README.md", ROOT / "docs/extending.md") if path.exists())
+        blocks = re.findall(r"^```cpp\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+        (folder / "example.cc").write_text(next(block for block in blocks if "int main(" in block))
+
+    def build_with_cmake(self, way, *options):
+        (self.folder / "CMakeLists.txt").write_text(PROJECT.format(way=way))
+        launcher = "ccache" if shutil.which("ccache") else ""
+        options += (f"-DCMAKE_CXX_COMPILER={self.compiler}", f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}")
+        call("cmake", "-G", "Ninja", "-S", self.folder, "-B", self.folder / "build", *options)
+        # With relative paths, ccache serves the next run of this test.
+        environment = os.environ | {"CCACHE_BASEDIR": str(self.folder)}
+        call(
+            "cmake",
+            "--build",
+            self.folder / "build",
+            "--parallel",
+            len(os.sched_getaffinity(0)),
+            env=environment,
+        )
+        return self.folder / "build/example"
+
+    def run(self, program):
+        assert call(program, self.data, cwd=self.folder).strip()
+
+
+@pytest.fixture
+def user(tmp_path, build, fashion_mnist):
+    [compiler] = re.findall(
+        r"^CMAKE_CXX_COMPILER:\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE
+    )
+    return User(tmp_path, compiler, fashion_mnist)
+
+
+@pytest.fixture(scope="module")
+def installed(build, tmp_path_factory):
+    """An installation that has been moved since it was made."""
+    folder = tmp_path_factory.mktemp("prefix")
+    call("cmake", "--install", build, "--strip", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_installed_programs_run_and_are_small(installed):
+    assert "freeze" in call(installed / "bin/gradweave", "--help")
+    assert "--logdir" in call(installed / "bin/mnist_lenet", "--help")
+    assert (installed / "bin/mnist_lenet").stat().st_size < 10e6
+
+
+def test_installed_headers_show_no_dependency(installed):
+    headers = list((installed / "include").rglob("*.h"))
+    included = {
+        name for header in headers for name in re.findall(r'#include [<"](.*)[>"]', header.read_text())
+    }
+    own = {str(header.relative_to(installed / "include")) for header in headers}
+    assert "gradweave/gradweave.h" in own
+    assert {name for name in included - own if not re.fullmatch(r"[a-z_]+", name)} == set()
+
+
+def test_installed_cmake_package(user, installed):
+    user.run(
+        user.build_with_cmake("find_package(gradweave 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={installed}")
+    )
+    with pytest.raises(AssertionError, match="requested version"):
+        user.build_with_cmake("find_package(gradweave 9 REQUIRED)")
+
+
+def test_installed_pkg_config_file(user, installed):
+    need("pkg-config")
+    [file] = installed.rglob("gradweave.pc")
+    flags = shlex.split(call("pkg-config", "--cflags", "--libs", file))
+    call(user.compiler, "-std=c++20", "example.cc", *flags, f"-Wl,-rpath,{file.parents[1]}", cwd=user.folder)
+    user.run(user.folder / "a.out")
+
+
+def test_debian_package(user, build):
+    need("dpkg-shlibdeps", "file")
+    call("cpack", "--config", build / "CPackConfig.cmake", "-B", user.folder / "package", cwd=user.folder)
+    [package] = (user.folder / "package").glob("gradweave_*.deb")
+    depends = call("dpkg-deb", "--field", package, "Depends")
+    assert [
+        name for name in ("libc6", "libcurl", "libfmt", "libprotobuf", "zlib1g") if name not in depends
+    ] == []
+    call("dpkg-deb", "--extract", package, user.folder / "root")
+    prefix = user.folder / "root/usr"
+    user.run(user.build_with_cmake("find_package(gradweave REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}"))
+
+
+def test_fetch_content_and_add_subdirectory(user):
+    repository = user.folder / "repository"
+    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns(".*", "build", "runs", "__pycache__"))
+    git = ("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false")
+    call(*git, "init", "--initial-branch=main")
+    call(*git, "add", ".")
+    call(*git, "commit", "--message=Copy the working tree")
+    user.run(user.build_with_cmake(FETCH.format(url=repository.as_uri())))
+
+    # In FetchContent's folders, the library need not be compiled again.
+    (user.folder / "build/example").unlink()
+    user.run(user.build_with_cmake("add_subdirectory(build/_deps/gradweave-src _deps/gradweave-build)"))
+
+    commands = call("ninja", "-C", user.folder / "build", "-t", "commands").splitlines()
+    assert [command for command in commands if re.search(r"gradweave-src/(tests|apps)/", command)] == []
+    [own] = [command for command in commands if command.endswith("example.cc")]
+    assert [flag for flag in own.split() if re.match("-(O|W|f|m|D|g)", flag)] == []
+    call("cmake", "--install", user.folder / "build", "--prefix", user.folder / "prefix")
+    assert not (user.folder / "prefix").exists()
