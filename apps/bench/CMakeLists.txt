@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 
 add_executable(gradweave_bench
+  fit_overhead.cc
   main.cc
   peak.cc
   scaling.cc

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "fit_overhead.h"
 #include "peak.h"
 #include "scaling.h"
 
@@ -38,11 +39,14 @@ void list() {
         workload.name, workload.input, workload.layers, workload.optimizer, workload.rate, workload.is_extra);
   }
   for (const auto& [name, measure] : other_measurements()) fmt::print("{{\"workload\": \"{}\"}}\n", name);
+  fmt::print("{{\"workload\": \"fit\"}}\n");
 }
 
 void report(const std::string& name, const Settings& settings) {
   if (const auto other = other_measurements().find(name); other != other_measurements().end()) {
     fmt::print("{{\"workload\": \"{}\", \"ms\": {:.5g}}}\n", name, other->second(settings));
+  } else if (name == "fit") {
+    report_fit_overhead(settings);
   } else {
     const Timing timing = time_workload(find_workload(name), settings);
     fmt::print("{{\"workload\": \"{}\", \"ms\": {:.5g}, \"gflops\": {:.1f}}}\n", name, timing.ms,
