@@ -8,6 +8,7 @@
 
 namespace gw = gradweave;
 
+constexpr const char* default_text = "/usr/share/wordnet/data.noun";
 constexpr int64_t dimensions = 64, window = 5, noise_words = 5, pairs_per_word = 4;
 
 /// A data set that is made as it is read. Each row is a word and its candidates: first a word that stands
@@ -76,6 +77,9 @@ static void print_neighbours(gw::Session& session, const gw::Output& table,
 }
 
 static void train(const gw::apps::Flags& flags) {
+  if (flags.text == default_text && !std::filesystem::exists(default_text)) {
+    throw gw::Error("name a text with --text FILE, or install Debian's wordnet-base for the default one");
+  }
   const gw::apps::Corpus corpus = gw::apps::read_corpus(flags.text, 10'000);
   const gw::Dataset pairs(std::make_shared<SkipGrams>(corpus, gw::Random(flags.seed)));
   const gw::Shape table_shape{corpus.words.size(), dimensions};
@@ -122,6 +126,6 @@ int main(int argc, char** argv) {
   const gw::apps::Demo demo{
       "word2vec",
       "Learns word vectors from a text; by default, from the nouns of Debian's wordnet-base.",
-      {.epochs = 4, .batch_size = 256, .learning_rate = 0.1, .text = "/usr/share/wordnet/data.noun"}};
+      {.epochs = 4, .batch_size = 256, .learning_rate = 0.1, .text = default_text}};
   return gw::apps::run_demo(argc, argv, demo, train);
 }

@@ -15,9 +15,11 @@ constexpr size_t head_size = 512;
 /// Deflate cannot pack better than this.
 constexpr uint64_t best_packing_ratio = 1032;
 
+constexpr std::string_view empty_file = "empty", web_page = "a web page";
+
 /// What people end up with in place of the data that they meant to download or export.
 std::string_view recognise(std::string_view head) {
-  if (head.empty()) return "empty";
+  if (head.empty()) return empty_file;
   constexpr std::pair<std::string_view, std::string_view> signatures[] = {
       {"PK\x03\x04", "a zip archive or a spreadsheet"},
       {"\xD0\xCF\x11\xE0", "a spreadsheet or another Office file"},
@@ -35,7 +37,7 @@ std::string_view recognise(std::string_view head) {
   if (head.starts_with(utf8_mark)) head.remove_prefix(utf8_mark.size());
   const std::string start = lower_case(trim(head));
   for (const std::string_view tag : {"<!doctype", "<html", "<head", "<?xml", "<!--", "<body"}) {
-    if (start.starts_with(tag)) return "a web page";
+    if (start.starts_with(tag)) return web_page;
   }
   return head.starts_with("\0\0"sv) ? "a binary file" : "";
 }
@@ -163,13 +165,18 @@ void ByteStream::finish() {
 }
 
 void ByteStream::reject(std::string_view wanted) const {
-  reject_unless_text(wanted);
+  reject_if_foreign(wanted);
   fail("{} is not {}", name_, wanted);
 }
 
-void ByteStream::reject_unless_text(std::string_view wanted) const {
+void ByteStream::reject_if_foreign(std::string_view wanted) const {
   const std::string_view kind = recognise(head_);
   if (!kind.empty()) fail("{} is not {}: it is {}", name_, wanted, kind);
+}
+
+void ByteStream::reject_unless_text() const {
+  if (const std::string_view kind = recognise(head_); kind != empty_file && kind != web_page)
+    reject_if_foreign("a text file");
 }
 
 }  // namespace gradweave

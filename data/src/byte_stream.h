@@ -38,8 +38,9 @@ class ByteStream {
 
   /// Throws that the content is not `wanted` ("an IDX file"), and says what it is if that can be told.
   [[noreturn]] void reject(std::string_view wanted) const;
-  /// Does so only if the content is known to be something other than plain text.
-  void reject_unless_text(std::string_view wanted) const;
+  /// These do so only if it can be told; the second lets an empty file and a web page pass.
+  void reject_if_foreign(std::string_view wanted) const;
+  void reject_unless_text() const;
 
  private:
   struct EndInflate {

@@ -114,7 +114,7 @@ struct Table::State {
 
 Table read_csv(const std::filesystem::path& path, const CsvOptions& options) {
   ByteStream stream(path);
-  stream.reject_unless_text("a CSV file");
+  stream.reject_if_foreign("a CSV file");
   auto state = std::make_shared<Table::State>();
   state->file = stream.name();
   state->text = to_utf8(stream.read_rest());

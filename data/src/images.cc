@@ -18,6 +18,9 @@ namespace fs = std::filesystem;
 constexpr double label_limit = 1e6;
 
 struct Part {
+  if (!table.has_header() && std::ranges::count(labels.values<int32_t>(), 0) == labels.size()) {
+    fail("'{}': every label is 0. Without a header, the labels must be the first column", path.string());
+  }
   Tensor images;
   Tensor labels;
 };
@@ -53,13 +56,27 @@ Parts read_npz_parts(const fs::path& path) {
   return {{array("x_train"), array("y_train")}, {array("x_test"), array("y_test")}};
 }
 
+/// Pixels are numbered ("pixel7", "3x4"), unlike an id or a remark. pandas calls a stray index "Unnamed: 0".
+std::vector<std::string> pixel_columns(std::vector<std::string> names, const fs::path& path) {
+  const auto others = std::ranges::stable_partition(
+      names, [](const std::string& name) { return is_digit(name.back()) && !name.starts_with("Unnamed"); });
+  if (others.empty() || others.size() == names.size()) return names;
+  warn(fmt::format("'{}': leaving out the columns that are not numbered like pixels: {}", path.string(),
+                   excerpts({others.begin(), others.end()})));
+  names.erase(others.begin(), others.end());
+  return names;
+}
+
 Parts read_csv_parts(const fs::path& path) {
   const Table table = read_csv(path);
   const std::string label = !table.has_header()                                   ? "0"
                             : !table.contains("label") && table.contains("class") ? "class"
                                                                                   : "label";
   const Tensor labels = table.column(label, DType::int32);
-  const std::vector<std::string> pixels = table.names_except({label});
+  const std::vector<std::string> pixels = pixel_columns(table.names_except({label}), path);
+  if (!table.has_header() && std::ranges::count(labels.values<int32_t>(), 0) == labels.size()) {
+    fail("'{}': every label is 0. Without a header, the labels must be the first column", path.string());
+  }
   Tensor images;
   try {
     images = table.columns(pixels, DType::uint8);
@@ -76,11 +93,15 @@ Parts read_parts(const fs::path& path) {
   if (fs::is_directory(path, ignored)) return {read_idx_part(path, "train"), read_idx_part(path, "test")};
   const ByteStream stream(path);
   if (stream.head().starts_with("PK")) return read_npz_parts(path);
-  stream.reject_unless_text("a folder of IDX files, an .npz file or a CSV file");
+  stream.reject_if_foreign("a folder of IDX files, an .npz file or a CSV file");
   return read_csv_parts(path);
 }
 
+/// PyTorch's order, [count, channels, height, width].
+bool has_channels_first(const Shape& images) { return images.rank() == 4 && images[1] <= 3 && images[3] > 4; }
+
 Shape shape_of_image(const Shape& images) {
+  if (has_channels_first(images)) return {images[2], images[3], images[1]};
   if (images.rank() > 2) return {images[1], images[2], images.rank() == 4 ? images[3] : 1};
   const int64_t side = std::llround(std::sqrt(images[1]));
   return side * side == images[1] ? Shape{side, side, 1} : Shape{1, images[1], 1};
@@ -91,6 +112,9 @@ int64_t check(const Part& part, const std::string& name) {
   const Shape& shape = part.images.shape();
   if (shape.rank() < 2 || shape.rank() > 4 || shape.size() == 0) {
     fail("{} images have the shape {}, which is not that of one or more images", name, shape);
+  }
+  if (has_channels_first(shape) && shape[1] > 1) {
+    fail("{} images have the shape {}; transpose them so that the channels come last", name, shape);
   }
   if (part.labels.shape() != Shape{shape[0]} && part.labels.shape() != Shape{shape[0], 1}) {
     fail("{} set has {} images, but labels of shape {}", name, shape[0], part.labels.shape());
@@ -108,13 +132,19 @@ int64_t check(const Part& part, const std::string& name) {
 bool holds_bytes(const Tensor& images, const std::string& name) {
   if (images.dtype() == DType::uint8) return true;
   const Tensor reals = images.cast(DType::float32);
-  bool all_bytes = true, above_one = false;
+  bool all_bytes = true;
+  float largest = 0;
   for (const float pixel : reals.values<float>()) {
     if (!std::isfinite(pixel)) fail("{} images hold the value {}", name, pixel);
     all_bytes &= pixel >= 0 && pixel <= 255 && pixel == std::floor(pixel);
-    above_one |= pixel > 1;
+    largest = std::max(largest, pixel);
   }
-  return all_bytes && above_one;
+  if (!all_bytes && largest > 100) {
+    warn(fmt::format(
+        "{} images reach {}, but are not scaled, since not all pixels are whole numbers from 0 to 255", name,
+        largest));
+  }
+  return all_bytes && largest > 1;
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ std::string excerpts(const std::vector<std::string>& texts) {
 
 std::string read_text(const std::filesystem::path& path) {
   ByteStream stream(path);
-  if (!stream.head().empty()) stream.reject_unless_text("a text file");
+  stream.reject_unless_text();
   return to_utf8(stream.read_rest());
 }
 

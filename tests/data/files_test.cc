@@ -107,6 +107,7 @@ TEST_CASE("text becomes UTF-8 from every usual encoding") {
   CHECK(text("\xFF\xFE\xE9\x00\x3D\xD8\x08\xDC"s) == "é🐈");
   CHECK(text("\xFE\xFF\x00\xE9\xD8\x3D"s) == "é\uFFFD");
   CHECK(text("").empty());
+  CHECK(text("<html>") == "<html>");
   CHECK_THAT(error_of([&] { text("%PDF-1.4"); }), says("it is a PDF file"));
 }
 
@@ -125,6 +126,33 @@ TEST_CASE("an image set takes its sizes and classes from the files") {
   CHECK(flat.test.column("images").shape() == gw::Shape{3, 2});
   CHECK(flat.test.column("labels").shape() == gw::Shape{3, 47});
   CHECK(flat.test.column("labels").to_vector<float>()[47 + 46] == 1);
+}
+
+TEST_CASE("images with their channels first are not misread") {
+  const TempFolder folder;
+  write_set(folder, "");
+  const auto shape_for = [&](uint32_t channels) {
+    const std::string images = idx(8, {3, channels, 2, 5}, std::string(30 * channels, 'x'));
+    for (const std::string part : {"train", "t10k"}) folder.write(part + "-images-idx3-ubyte", images);
+    return gw::read_images(folder.path()).image_shape;
+  };
+  CHECK(shape_for(1) == gw::Shape{2, 5, 1});
+  CHECK_THAT(error_of([&] { shape_for(3); }), says("the channels come last"));
+}
+
+TEST_CASE("only the pixels of a CSV file become images") {
+  const TempFolder folder;
+  const auto read = [&](std::string text, const std::string& row) {
+    for (int count = 0; count < 6; ++count) text += row;
+    return gw::read_images(folder.write("set.csv", text)).test.column("images").to_vector<float>();
+  };
+  const CapturedWarnings warnings;
+  CHECK(read("Unnamed: 0,id,pixel0,pixel1,Label,remark\n", "7,1000,0,255,3,fine\n") ==
+        std::vector<float>{0, 1});
+  CHECK_THAT(warnings.messages.at(0), says("'Unnamed: 0', 'id', 'remark'"));
+  CHECK(read("", "3,0,256\n") == std::vector<float>{0, 256});
+  CHECK_THAT(warnings.messages.at(1), says("reach 256, but are not scaled"));
+  CHECK_THAT(error_of([&] { read("", "0,255,3\n"); }), says("the labels must be the first column"));
 }
 
 TEST_CASE("IDX files are found however they were downloaded") {

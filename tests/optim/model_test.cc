@@ -95,6 +95,12 @@ TEST_CASE("scores are exact over a short last batch") {
   }
 }
 
+TEST_CASE("a last batch of one row leaves batch norm's statistics finite") {
+  gw::Model model = classifier();
+  model.fit(points(33), {.verbose = false});
+  CHECK(std::isfinite(model.evaluate(points(33)).at("loss")));
+}
+
 TEST_CASE("cross-entropy after a softmax or a sigmoid comes from the logits") {
   const auto score = [](const gw::Activation& last, const gw::Loss& loss, const Reals& target) {
     gw::Sequential model(
