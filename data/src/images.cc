@@ -18,9 +18,6 @@ namespace fs = std::filesystem;
 constexpr double label_limit = 1e6;
 
 struct Part {
-  if (!table.has_header() && std::ranges::count(labels.values<int32_t>(), 0) == labels.size()) {
-    fail("'{}': every label is 0. Without a header, the labels must be the first column", path.string());
-  }
   Tensor images;
   Tensor labels;
 };
