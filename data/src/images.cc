@@ -55,12 +55,13 @@ Parts read_npz_parts(const fs::path& path) {
 
 /// Pixels are numbered ("pixel7", "3x4"), unlike an id or a remark. pandas calls a stray index "Unnamed: 0".
 std::vector<std::string> pixel_columns(std::vector<std::string> names, const fs::path& path) {
-  const auto others = std::ranges::stable_partition(
-      names, [](const std::string& name) { return is_digit(name.back()) && !name.starts_with("Unnamed"); });
-  if (others.empty() || others.size() == names.size()) return names;
+  const auto others = std::stable_partition(names.begin(), names.end(), [](const std::string& name) {
+    return is_digit(name.back()) && !name.starts_with("Unnamed");
+  });
+  if (others == names.begin() || others == names.end()) return names;
   warn(fmt::format("'{}': leaving out the columns that are not numbered like pixels: {}", path.string(),
-                   excerpts({others.begin(), others.end()})));
-  names.erase(others.begin(), others.end());
+                   excerpts({others, names.end()})));
+  names.erase(others, names.end());
   return names;
 }
 
