@@ -13,9 +13,8 @@ constexpr int64_t largest_grown_constant = 16'384;
 
 class Binder {
  public:
-  Binder(const detail::GraphState& graph, const Selection& selection, const Versions& versions,
-         Program& program)
-      : graph_(graph), selection_(selection), versions_(versions), program_(program) {}
+  Binder(const Selection& selection, const Versions& versions, Program& program)
+      : selection_(selection), versions_(versions), program_(program) {}
 
   void bind_feeds(const Request& request) {
     for (const auto& [edge, place] : selection_.feeds) {
@@ -186,7 +185,6 @@ class Binder {
     return values;
   }
 
-  const detail::GraphState& graph_;
   const Selection& selection_;
   const Versions& versions_;
   Program& program_;
@@ -202,7 +200,7 @@ class Binder {
 
 void bind(const detail::GraphState& graph, const Request& request, const Selection& selection,
           const Versions& versions, Program& program) {
-  Binder binder(graph, selection, versions, program);
+  Binder binder(selection, versions, program);
   binder.bind_feeds(request);
   for (const int node : selection.nodes) binder.bind_node(graph.nodes[node]);
   binder.bind_results(request);

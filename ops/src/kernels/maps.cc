@@ -105,7 +105,7 @@ MapFunction find_for_reals(const char* op) {
   if (is(op, "TanhGrad")) return map([](T y, T dy) -> T { return dy * (1 - y * y); });
   if (is(op, "SigmoidGrad")) return map([](T y, T dy) -> T { return dy * y * (1 - y); });
   if (is(op, "ReluGrad")) return map([](T dy, T x) -> T { return x > 0 ? dy : 0; });
-  if (is(op, "Relu6Grad")) return map([](T dy, T x) -> T { return (x > 0) & (x < 6) ? dy : 0; });
+  if (is(op, "Relu6Grad")) return map([](T dy, T x) -> T { return ((x > 0) & (x < 6)) ? dy : 0; });
   if (is(op, "EluGrad")) return map([](T dy, T y) -> T { return dy * (y < 0 ? y + 1 : 1); });
   if (is(op, "LeakyReluGrad")) return leak<T, 1>;
   return nullptr;

@@ -16,11 +16,11 @@ constexpr T larger(T a, T b) {
 /// NaN if either is.
 template <class T>
 constexpr T strict_min(T a, T b) {
-  return (a < b) | (a != a) ? a : b;  // NOLINT(misc-redundant-expression)
+  return ((a < b) | (a != a)) ? a : b;  // NOLINT(misc-redundant-expression)
 }
 template <class T>
 constexpr T strict_max(T a, T b) {
-  return (a > b) | (a != a) ? a : b;  // NOLINT(misc-redundant-expression)
+  return ((a > b) | (a != a)) ? a : b;  // NOLINT(misc-redundant-expression)
 }
 
 inline float square_root(float x) { return __builtin_sqrtf(x); }
