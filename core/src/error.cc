@@ -6,6 +6,12 @@
 
 #include "core/fail.h"
 
+// Clang spells the symbol behind fmt::format_to differently from GCC, so a libfmt 9 that GCC built lacks it.
+#if defined(__clang__) && FMT_VERSION / 10000 == 9
+#include <fmt/format.h>
+template void fmt::detail::vformat_to(buffer<char>&, string_view, format_args, locale_ref);
+#endif
+
 namespace gradweave {
 namespace {
 

@@ -141,7 +141,8 @@ void remove_checkpoint(const fs::path& folder, const std::string& name) {
   std::vector<std::string> files = names_in(folder);
   std::erase_if(files, [&](const std::string& file) { return checkpoint_of_file(file) != name; });
   // The index goes first, so that no index is ever left without its data.
-  std::ranges::partition(files, [](const std::string& file) { return file.ends_with(".index"); });
+  std::partition(files.begin(), files.end(),
+                 [](const std::string& file) { return file.ends_with(".index"); });
   for (const std::string& file : files) {
     std::error_code problem;
     fs::remove(folder / file, problem);
