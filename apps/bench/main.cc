@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "fit_overhead.h"
+#include "logging.h"
 #include "peak.h"
 #include "scaling.h"
 
@@ -14,6 +15,8 @@ namespace {
 /// What can be measured besides the models. Each runs only when it is named.
 const std::map<std::string, std::function<double(const Settings&)>>& other_measurements() {
   static const std::map<std::string, std::function<double(const Settings&)>> all{
+      {"log_scalar", time_scalar_logging},
+      {"log_histogram", time_histogram_logging},
       {"small_run", time_small_run},
       {"graph_10000", [](const Settings&) { return time_large_graph(10'000); }},
       {"graph_100000", [](const Settings&) { return time_large_graph(100'000); }},
