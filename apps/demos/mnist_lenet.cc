@@ -34,9 +34,11 @@ static void project(gw::Session& session, const gw::Output& input, const gw::Out
       if (one_hot[place] == 1) names.push_back(std::to_string(place % mnist.classes));
     }
   }
-  writer.embedding(
-      "hidden", gw::Tensor::of({digits.size(), hidden.shape()[1]}, vectors), step,
-      {.labels = names, .sprites = digits.reshape("images", mnist.image_shape).column("images")});
+  // The projector tints what is white, so dark on white shows the classes best.
+  gw::Tensor sprites = digits.reshape("images", mnist.image_shape).column("images").clone();
+  for (float& pixel : sprites.values<float>()) pixel = 1 - pixel;
+  writer.embedding("hidden", gw::Tensor::of({digits.size(), hidden.shape()[1]}, vectors), step,
+                   {.labels = names, .sprites = sprites});
 }
 
 static void train(const gw::apps::Flags& flags) {
