@@ -60,26 +60,38 @@ void keep_used_buckets(std::span<const int64_t> counts, Histogram& histogram) {
   }
 }
 
-template <class T>
-Histogram count_values(std::span<const T> values) {
-  const Buckets& table = buckets();
-  std::array<int64_t, bucket_count> counts{};
+struct Tally {
   double min = DBL_MAX;
   double max = -DBL_MAX;
   double sum = 0;
   double sum_squares = 0;
-  for (const double value : values) {
-    if (!std::isfinite(value)) continue;
+};
+
+template <class T>
+Histogram count_values(std::span<const T> values) {
+  const Buckets& table = buckets();
+  std::array<int64_t, bucket_count> counts{};
+  const auto add = [&](double value, Tally& tally) {
+    if (!std::isfinite(value)) return;
     ++counts[table.find(value)];
-    min = std::min(min, value);
-    max = std::max(max, value);
-    sum += value;
-    sum_squares += value * value;
+    tally = {std::min(value, tally.min), std::max(value, tally.max), tally.sum + value,
+             tally.sum_squares + value * value};
+  };
+  // With two tallies, a value need not wait for the one before it.
+  Tally even;
+  Tally odd;
+  for (size_t index = 1; index < values.size(); index += 2) {
+    add(values[index - 1], even);
+    add(values[index], odd);
   }
-  if (min > max) return {};
-  Histogram histogram{.min = min, .max = max, .sum = sum, .sum_squares = sum_squares};
+  if (values.size() % 2 == 1) add(values.back(), even);
+
+  Histogram histogram{.min = std::min(even.min, odd.min),
+                      .max = std::max(even.max, odd.max),
+                      .sum = even.sum + odd.sum,
+                      .sum_squares = even.sum_squares + odd.sum_squares};
   keep_used_buckets(counts, histogram);
-  return histogram;
+  return histogram.count > 0 ? histogram : Histogram{};
 }
 
 }  // namespace
