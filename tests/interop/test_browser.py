@@ -51,6 +51,14 @@ def test_a_profile_colours_the_graph(browser, board, colouring):
     assert browser.evaluate("find('g.node.faded').map(node => node.dataset.name)") == []
 
 
+def test_a_scopes_time_is_the_sum_of_its_nodes(browser, board):
+    browser.open(f"{board.url}/#graphs")
+    browser.click("find('paper-item').find(item => item.textContent.includes('step_4'))")
+    stats = "find('tf-graph-info')[0]?.graphHierarchy?.node('hidden').stats"
+    # The weights and their read count a microsecond each.
+    assert browser.wait(f"{stats}?.getTotalMicros()") == 3002
+
+
 def test_the_projector_shows_other_points_for_an_earlier_epoch(browser, board):
     points = "find('vz-projector')[0]?.dataSet?.points"
     browser.open(f"{board.url}/#projector")

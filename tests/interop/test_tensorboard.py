@@ -29,7 +29,7 @@ def test_tensorflow_accepts_every_checksum(tf, logdir):
     counts = [
         len(list(tf.compat.v1.train.summary_iterator(str(path)))) for path in logdir.rglob("*tfevents*")
     ]
-    assert sorted(counts) == [3, 3, 3, 6, 11, 23, 151]
+    assert sorted(counts) == [3, 3, 3, 7, 11, 23, 151]
 
 
 def test_tags_stay_text(board):

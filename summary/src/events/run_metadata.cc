@@ -4,6 +4,7 @@
 #include <gradweave/proto/dashboards.pb.h>
 
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "format/text.h"
@@ -32,37 +33,46 @@ std::set<std::string> untimed_sources(const Profile& profile, const Graph& graph
   return names;
 }
 
+struct Cost {
+  double seconds = 0;
+  int64_t bytes = 0;
+};
+
+/// By a node's name followed by "/", which keeps all that is drawn inside one scope together.
+std::map<std::string, Cost> costs_of(const Profile& profile, const Graph& graph) {
+  std::map<std::string, Cost> costs;
+  for (const std::string& name : untimed_sources(profile, graph)) costs[name + '/'] = {};
+  for (const ProfileEntry& entry : profile.entries()) {
+    const auto shares = static_cast<double>(std::max<int64_t>(entry.calls, 1) * std::ssize(entry.nodes));
+    for (const std::string& name : entry.nodes) costs[name + '/'].seconds += entry.seconds / shares;
+    // Only the last node of a fused kernel leaves anything in memory.
+    if (!entry.nodes.empty()) costs[entry.nodes.back() + '/'].bytes += entry.output_bytes;
+  }
+  return costs;
+}
+
 }  // namespace
 
 std::string encode_profile(const Profile& profile, const Graph& graph, double start_time) {
   proto::RunMetadata metadata;
   proto::RunMetadata::DeviceStepStats& device = *metadata.mutable_step_stats()->add_dev_stats();
   device.set_device("/job:localhost/replica:0/task:0/device:CPU:0");
+  // TensorBoard times a scope from its first start to its last end. With the nodes end to end in order of
+  // name, and not as they ran, that is the sum of their times.
   auto clock = static_cast<int64_t>(start_time * 1e6);
-  const auto add_node = [&](const std::string& name, double seconds) {
-    // TensorBoard draws what took no time as unused.
-    const int64_t microseconds = std::max<int64_t>(std::llround(seconds * 1e6), 1);
-    proto::NodeExecStats* stats = device.add_node_stats();
-    stats->set_node_name(valid_utf8(name));
-    stats->set_all_start_micros(clock);
-    stats->set_op_end_rel_micros(microseconds);
-    stats->set_all_end_rel_micros(microseconds);
+  for (const auto& [scope, cost] : costs_of(profile, graph)) {
+    // It draws what took no time as unused.
+    const int64_t microseconds = std::max<int64_t>(std::llround(cost.seconds * 1e6), 1);
+    proto::NodeExecStats& stats = *device.add_node_stats();
+    stats.set_node_name(valid_utf8(scope.substr(0, scope.size() - 1)));
+    stats.set_all_start_micros(clock);
+    stats.set_op_end_rel_micros(microseconds);
+    stats.set_all_end_rel_micros(microseconds);
     clock += microseconds;
-    return stats;
-  };
-
-  for (const std::string& name : untimed_sources(profile, graph)) add_node(name, 0);
-  for (const ProfileEntry& entry : profile.entries()) {
-    const auto shares = static_cast<double>(std::max<int64_t>(entry.calls, 1) * std::ssize(entry.nodes));
-    for (const std::string& node : entry.nodes) {
-      proto::NodeExecStats& stats = *add_node(node, entry.seconds / shares);
-      stats.set_timeline_label(valid_utf8(entry.kernel));
-      // Only the last node of a fused kernel leaves anything in memory.
-      if (&node != &entry.nodes.back()) continue;
-      proto::NodeExecStats::AllocatorMemoryUsed& memory = *stats.add_memory();
-      memory.set_allocator_name("arena");
-      memory.set_total_bytes(entry.output_bytes);
-    }
+    if (cost.bytes == 0) continue;
+    proto::NodeExecStats::AllocatorMemoryUsed& memory = *stats.add_memory();
+    memory.set_allocator_name("arena");
+    memory.set_total_bytes(cost.bytes);
   }
   return to_binary(metadata);
 }

@@ -43,6 +43,13 @@ void log_model(const fs::path& folder) {
     writer.add(session.run({{x, batch}}, summaries, gw::RunOptions{.profile = &profile}), step);
   }
   writer.profile(profile, 3);
+  // `hidden` takes 3 ms, with `cost` in between.
+  gw::Profile known;
+  known.add({.kernel = "MatMul", .nodes = {"hidden/MatMul"}, .calls = 2, .seconds = 0.002});
+  known.add({.kernel = "Mean", .nodes = {"cost/Mean"}, .calls = 1, .seconds = 0.05});
+  known.add(
+      {.kernel = "Fused", .nodes = {"hidden/activation", "pictures/Reshape"}, .calls = 1, .seconds = 0.004});
+  writer.profile(known, 4);
 
   constexpr int points = 60;
   gw::summary::EmbeddingOptions options{.sprites = gw::Tensor(gw::DType::uint8, {points, 4, 6})};
