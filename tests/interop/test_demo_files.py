@@ -264,7 +264,7 @@ def harried(program, run, flags, logs):
     folder = logs / "harried"
     arguments = [*flags, f"--logdir={folder}", "--resume", "--checkpoint-every=3"]
     draw = random.Random(3)
-    moments = 4 * [("*tfevents*", 0.05), ("*.meta", 0.05), ("*.index", 0.1), (".gradweave-*", 0.1)]
+    moments = 4 * [("*tfevents*", 0.02), ("*.meta", 0.02), ("*.index", 0.04), (".gradweave-*", 0.04)]
     kills = sum(
         kill_after_a_change([program("mnist_lenet"), *arguments], folder, pattern, draw.uniform(0, longest))
         for pattern, longest in moments
@@ -308,3 +308,27 @@ def test_tensorboard_serves_the_graph_scalars_histograms_and_images(tf, board):
     pixels = tf.io.decode_png(board.raw("images/individualImage", blob_key=key)).numpy()
     assert (pixels.shape, pixels.min()) == ((28, 28, 1), 0)
     assert pixels.max() >= 254
+
+
+@pytest.mark.parametrize("loader", LOADERS)
+def test_a_running_tensorboard_follows_a_running_training(
+    program, tensorboard_program, data, tmp_path, loader
+):
+    command = [
+        program("mnist_lenet"),
+        f"--data={data}",
+        f"--logdir={tmp_path}/run",
+        "--steps=1000000",
+        "--threads=1",
+    ]
+    with tensorboard(tensorboard_program, tmp_path, loader) as board, subprocess.Popen(command) as training:
+        try:
+
+            def last_step():
+                return board.get("scalars/scalars", run="run", tag="Cross_Entropy")[-1][1]
+
+            first = last_step()
+            assert eventually(lambda: last_step() > first, "a new point")
+            assert training.poll() is None
+        finally:
+            training.kill()

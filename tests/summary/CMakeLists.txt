@@ -1,5 +1,6 @@
-gradweave_test(summary LINKS gradweave::summary SOURCES
+gradweave_test(summary LINKS gradweave::gradweave SOURCES
   checkpoint_test.cc
+  compatibility_test.cc
   event_reader_test.cc
   graph_file_test.cc
   import_test.cc
@@ -14,10 +15,12 @@ target_compile_definitions(test_summary PRIVATE GRADWEAVE_FIXTURES="${PROJECT_SO
 # A program of its own, since it replaces the system's calls.
 gradweave_test(faults LINKS gradweave::summary ${CMAKE_DL_LIBS} SOURCES faults_test.cc faulty_disk.cc)
 
-# Programs that tests/interop calls.
-foreach(driver dump_events large_checkpoint log_samples)
+# Programs that tests/interop calls, and the one that writes tests/fixtures/versions.
+foreach(driver dump_events large_checkpoint log_samples write_compatibility_set)
   add_executable(${driver} drivers/${driver}.cc)
   gradweave_configure(${driver})
-  target_link_libraries(${driver} PRIVATE gradweave::summary fmt::fmt)
+  target_link_libraries(${driver} PRIVATE gradweave::gradweave fmt::fmt)
   set_target_properties(${driver} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endforeach()
+
+add_test(NAME docs_serving COMMAND example_serving_1 ${PROJECT_SOURCE_DIR}/tests/fixtures/tensorflow/convnet_frozen.pb)
