@@ -68,7 +68,7 @@ std::vector<std::string> read_state_file(const fs::path& folder) {
 
 /// A folder that was copied or moved still lists the old place, so its own files go first.
 fs::path locate_listed(const fs::path& folder, const std::string& listed) {
-  const fs::path as_written = folder / listed;
+  fs::path as_written = folder / listed;
   if (fs::path(listed).is_relative() && !listed.starts_with("..") && has_index(as_written)) return as_written;
   // A name may hold a backslash, and so may a path that was written on Windows.
   for (const char* separators : {"/", "/\\"}) {
