@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 
 gradweave_test(api LINKS gradweave::gradweave Threads::Threads SOURCES
   gan_test.cc
+  numerics_test.cc
   own_op_test.cc
   physics_test.cc
   q_learning_test.cc

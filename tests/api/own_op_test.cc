@@ -55,12 +55,3 @@ TEST_CASE("mistakes in and with a user's own op name the node") {
   const auto summed = [](const gw::GradientContext& node) { return gw::reduce_sum(node.gradient()); };
   CHECK_THAT(error_of([&] { gw::gradient(swapped(x, summed), x); }), says("but its gradient is float64 []"));
 }
-
-TEST_CASE("check_numerics gives the message that the manual shows") {
-  const gw::Graph g;
-  const gw::Output p = gw::placeholder(g, "p", {2});
-  const gw::Output loss = g.scoped("loss", [&] { return -gw::reduce_sum(gw::log(p)); });
-  CHECK(error_of([&] {
-          gw::Session(g, {.check_numerics = true}).run({{p, gw::Tensor::of<float>({2}, {1, 0})}}, loss);
-        }) == "Log 'loss/Log': output 0 has Inf at element 1; its inputs are 'p' [2] (finite)");
-}

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <thread>
 
 #include "api.h"
@@ -44,27 +43,4 @@ TEST_CASE("a pool of threads serves one session, and sees new weights whole") {
   }
   CHECK(right == 600);
   CHECK(ask(shared, 3) == expected[1][3]);
-}
-
-TEST_CASE("check_numerics finds where a training run's NaN begins, before it reaches the weights") {
-  const gw::Graph g;
-  const gw::Output x = gw::placeholder(g, "x", {gw::any, 2});
-  const Linear layer(g, "layer", 2, 3);
-  const gw::Output length =
-      g.scoped("length", [&] { return gw::sqrt(gw::reduce_sum(gw::square(layer(x)))); });
-  const gw::Node train = gw::SGD().minimize(length);
-  const gw::Tensor origin(gw::DType::float32, {1, 2});
-
-  // The length is a harmless 0 there, but its slope is not finite.
-  gw::Session watched(g, {.check_numerics = true});
-  const std::vector<float> before = snapshot(watched, g.trainable_variables());
-  CHECK(watched.run({{x, origin}}, length).item<float>() == 0);
-  const std::string message = error_of([&] { watched.run({{x, origin}}, train); });
-  CHECK_THAT(message, says("gradients/length/Sqrt"));
-  CHECK_THAT(message, says("has Inf at element 0; its inputs are 'length/Sqrt' [] (finite)"));
-  CHECK(snapshot(watched, g.trainable_variables()) == before);
-
-  gw::Session unwatched(g);
-  unwatched.run({{x, origin}}, train);
-  CHECK(std::isnan(snapshot(unwatched, {layer.bias})[0]));
 }

@@ -79,13 +79,14 @@ def user(tmp_path, build, fashion_mnist):
 def installed(build, tmp_path_factory):
     """An installation that has been moved since it was made."""
     folder = tmp_path_factory.mktemp("prefix")
-    call("cmake", "--install", build, "--strip", "--prefix", folder / "first")
+    call("cmake", "--install", build, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
 
 
 def test_installed_programs_run_and_are_small(installed):
     assert "freeze" in call(installed / "bin/gradweave", "--help")
     assert "--logdir" in call(installed / "bin/mnist_lenet", "--help")
+    call("strip", installed / "bin/mnist_lenet")
     assert (installed / "bin/mnist_lenet").stat().st_size < 10e6
 
 
@@ -97,6 +98,12 @@ def test_installed_headers_show_no_dependency(installed):
     own = {str(header.relative_to(installed / "include")) for header in headers}
     assert "gradweave/gradweave.h" in own
     assert {name for name in included - own if not re.fullmatch(r"[a-z_]+", name)} == set()
+
+
+def test_installed_libraries_cannot_clash_with_a_users_eigen_or_tensorflow(installed):
+    symbols = call("nm", "--demangle", "--extern-only", *installed.rglob("libgradweave_*"))
+    assert "gradweave::Session" in symbols
+    assert re.findall(r".*\b(?:Eigen|tensorflow|tensorboard)::.*", symbols) == []
 
 
 def test_installed_cmake_package(user, installed):
