@@ -24,21 +24,21 @@ Map Map::of(const OpContext& context) {
   return {function, type.starts_with("LeakyRelu") ? context.attrs.get("alpha", 0.2) : 0};
 }
 
-int Chain::add_input(DType dtype, const Shape& from, const Shape& to) {
+int MapChain::add_input(DType dtype, const Shape& from, const Shape& to) {
   element_sizes_.push_back(element_size(dtype));
   const int operand = static_cast<int>(element_sizes_.size()) - 1;
   inputs_.push_back({operand, StridedView::broadcast(dtype, from, to)});
   return operand;
 }
 
-int Chain::add_map(const Map& map, const std::vector<int>& operands, DType result) {
+int MapChain::add_map(const Map& map, const std::vector<int>& operands, DType result) {
   element_sizes_.push_back(element_size(result));
   links_.push_back({map, operands, static_cast<int>(element_sizes_.size()) - 1});
   return links_.back().result;
 }
 
 /// Gives each broadcast input and inner result room for a block, and returns the bytes that they need.
-int64_t Chain::assign_buffers() {
+int64_t MapChain::assign_buffers() {
   const int64_t buffer_bytes = round_up(block_ * std::ranges::max(element_sizes_), 64);
   int64_t bytes = 0;
   buffer_offsets_.assign(element_sizes_.size(), 0);
@@ -62,7 +62,7 @@ int64_t Chain::assign_buffers() {
   return bytes;
 }
 
-void Chain::run(const Buffers& data, int64_t begin, int64_t end, std::byte* scratch) const {
+void MapChain::run(const Buffers& data, int64_t begin, int64_t end, std::byte* scratch) const {
   std::array<void*, most_operands> places;
   for (size_t operand = 0; operand < buffer_offsets_.size(); ++operand) {
     places[operand] = scratch + buffer_offsets_[operand];
@@ -90,7 +90,7 @@ void Chain::run(const Buffers& data, int64_t begin, int64_t end, std::byte* scra
   }
 }
 
-Kernel Chain::kernel() && {
+Kernel MapChain::kernel() && {
   if (count_ == 0) return {[](const Buffers&) {}};
   // Blocks of whole periods let a bias or a scalar be laid out once for all blocks.
   int64_t period = 1;
@@ -123,7 +123,7 @@ Infos infer_predicate(const OpContext& context) {
 
 Kernel prepare_map(const OpContext& context) {
   const TensorInfo& output = context.outputs[0];
-  Chain chain(output.shape.size());
+  MapChain chain(output.shape.size());
   std::vector<int> operands;
   for (const TensorInfo& input : context.inputs) {
     operands.push_back(chain.add_input(input.dtype, input.shape, output.shape));

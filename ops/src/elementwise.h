@@ -18,11 +18,11 @@ struct Map {
 
 /// Maps that feed one another, run block by block so that what lies between them stays in the cache.
 /// Operands are numbered in the order in which they are added, inputs and results alike.
-class Chain {
+class MapChain {
  public:
   static constexpr int most_operands = 64;
 
-  explicit Chain(int64_t element_count) : count_(element_count) {}
+  explicit MapChain(int64_t element_count) : count_(element_count) {}
 
   /// The kernel's next input, broadcast from one shape to another that has the chain's number of elements.
   int add_input(DType dtype, const Shape& from, const Shape& to);

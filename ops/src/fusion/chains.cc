@@ -11,8 +11,8 @@ namespace {
 using plan::Step;
 using plan::Value;
 
-/// Each has at most three inputs, so their operands fit in a Chain.
-constexpr size_t most_members = Chain::most_operands / 4;
+/// Each has at most three inputs, so their operands fit in a MapChain.
+constexpr size_t most_members = MapChain::most_operands / 4;
 
 int64_t count_of(const Step& step) { return step.outputs[0].shape.size(); }
 
@@ -44,7 +44,7 @@ void fuse_chain(plan::Rewriter& rewriter) {
   const std::vector<Step*> members = find_members(last);
   if (members.size() == 1 && std::ranges::none_of(last.inputs, is_broadcast)) return;
 
-  Chain chain(count_of(last));
+  MapChain chain(count_of(last));
   std::vector<Value> inputs;
   std::map<const Step*, int> results;
   std::string name;
