@@ -1,6 +1,7 @@
 #include "cpu_budget.h"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <climits>
@@ -19,6 +20,14 @@ std::optional<int> quota_in(const std::string& folder) {
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::clamp<long long>(quota / period, 1, INT_MAX));
+}
+
+int allowed_cpus() {
+  // Where OpenMP binds its threads, it has narrowed the caller's mask, and only it knows the first one.
+  cpu_set_t mask{};
+  if (omp_get_proc_bind() != omp_proc_bind_false || sched_getaffinity(0, sizeof(mask), &mask) != 0)
+    return omp_get_num_procs();
+  return CPU_COUNT(&mask);
 }
 
 }  // namespace
@@ -48,7 +57,7 @@ std::optional<int> cgroup_cpu_quota(const std::string& root) {
 
 int default_thread_count() {
   static const int quota = cgroup_cpu_quota().value_or(INT_MAX);
-  return std::min({omp_get_num_procs(), omp_get_max_threads(), quota});
+  return std::min({allowed_cpus(), omp_get_max_threads(), quota});
 }
 
 }  // namespace gradweave
