@@ -11,12 +11,14 @@ gradweave_room(ops USES core SOURCES
   src/fusion/chains.cc
   src/fusion/conv_backward.cc
   src/fusion/conv_forward.cc
+  src/fusion/conv_gradients.cc
   src/fusion/conv_method.cc
   src/fusion/dense.cc
   src/fusion/direct.cc
   src/fusion/halving.cc
   src/fusion/layer_tail.cc
   src/fusion/winograd.cc
+  src/fusion/pooled_filter.cc
   src/fusion/row_updates.cc
   src/gathering.cc
   src/gradients.cc

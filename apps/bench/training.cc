@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "support/images.h"
 #include "timing.h"
 
 namespace gradweave::bench {
@@ -22,7 +23,7 @@ Node minimize(const Workload& workload, const Output& loss) {
 std::pair<Tensor, Tensor> load_batches(const Workload& workload, const Settings& settings) {
   std::vector<int64_t> dims = workload.input;
   if (workload.data == "mnist") {
-    const Dataset train = read_images(settings.data).train;
+    const Dataset train = apps::load_images({.data = settings.data}, "mnist").train;
     dims[0] *= std::min<int64_t>(64, train.size() / dims[0]);
     const Dataset used = train.rows(0, dims[0]);
     return {used.column("images").reshape(Shape(dims)), used.column("labels").cast(DType::int64)};

@@ -31,6 +31,11 @@ struct Convolution {
     return 2.0 * static_cast<double>(batch * output_pixels()) * static_cast<double>(filter.size());
   }
 
+  /// Whether the filter is square, with neither strides nor dilation.
+  bool is_plain_square() const {
+    return window.y.size == window.x.size && window.y.stride * window.x.stride == 1 &&
+           window.y.dilation * window.x.dilation == 1;
+  }
   /// Whether both are ops of the same convolution.
   bool has_shapes_of(const Convolution& other) const {
     return input == other.input && filter == other.filter && window == other.window;

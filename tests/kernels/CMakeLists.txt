@@ -1,4 +1,5 @@
-gradweave_test(kernels LINKS gradweave::ops SOURCES
+gradweave_test(kernels LINKS gradweave::optim SOURCES
+  allocation_test.cc
   chain_test.cc
   compare.cc
   convolution_test.cc

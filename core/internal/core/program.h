@@ -67,6 +67,8 @@ struct Step {
   std::string derivation;
   bool outlives_run = false;
 
+  /// The place in `Program::steps()`.
+  int id = 0;
   /// Never less than that of an input, so a step cannot depend on one with a greater position.
   int position = 0;
   bool alive = true;

@@ -1,4 +1,5 @@
 #include <queue>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "plan/passes.h"
@@ -6,40 +7,43 @@
 namespace gradweave::plan {
 
 std::vector<Step*> order(Program& program) {
-  struct Waiting {
-    size_t inputs = 0;
-    size_t creation = 0;
-    std::vector<Step*> followers;
+  // By the steps' ids: how many steps each waits for, and who waits for it, as linked lists in one array.
+  struct Follower {
+    Step* step;
+    int next;
   };
-  std::unordered_map<const Step*, Waiting> waiting;
-  waiting.reserve(program.steps().size());
+  std::vector<int> waits(program.steps().size());
+  std::vector<int> first_followers(waits.size(), -1);
+  std::vector<Follower> followers;
+  const auto follow = [&](const Step& leader, Step& step) {
+    ++waits[step.id];
+    followers.push_back(
+        {&step, std::exchange(first_followers[leader.id], static_cast<int>(followers.size()))});
+  };
 
   // A write goes only when nothing else is ready, so all that can read the old value or fail has run by then.
-  using Priority = std::tuple<bool, int, size_t, Step*>;
+  using Priority = std::tuple<bool, int, int, Step*>;
   std::priority_queue<Priority, std::vector<Priority>, std::greater<>> ready;
-  const auto make_ready = [&](Step* step) {
-    ready.emplace(step->is_write(), step->position, waiting[step].creation, step);
-  };
+  const auto make_ready = [&](Step& step) { ready.emplace(step.is_write(), step.position, step.id, &step); };
 
-  for (size_t creation = 0; Step & step : program.steps()) {
+  size_t living = 0;
+  for (Step& step : program.steps()) {
     if (!step.alive) continue;
-    Waiting& entry = waiting[&step];
-    entry.creation = creation++;
-    entry.inputs = step.inputs.size() + (step.after ? 1 : 0);
-    for (const Value& input : step.inputs) waiting[input.step].followers.push_back(&step);
-    if (step.after) waiting[step.after].followers.push_back(&step);
-    if (entry.inputs == 0) make_ready(&step);
+    ++living;
+    for (const Value& input : step.inputs) follow(*input.step, step);
+    if (step.after) follow(*step.after, step);
+    if (waits[step.id] == 0) make_ready(step);
   }
 
   std::vector<Step*> steps;
   while (!ready.empty()) {
-    Step* step = steps.emplace_back(std::get<Step*>(ready.top()));
+    const Step* step = steps.emplace_back(std::get<Step*>(ready.top()));
     ready.pop();
-    for (Step* follower : waiting[step].followers) {
-      if (--waiting[follower].inputs == 0) make_ready(follower);
+    for (int link = first_followers[step->id]; link >= 0; link = followers[link].next) {
+      if (--waits[followers[link].step->id] == 0) make_ready(*followers[link].step);
     }
   }
-  if (steps.size() != waiting.size()) throw std::logic_error("gradweave: a rewrite has made a cycle");
+  if (steps.size() != living) throw std::logic_error("gradweave: a rewrite has made a cycle");
   for (int position = 0; Step * step : steps) step->position = position++;
   return steps;
 }

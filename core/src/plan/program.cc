@@ -40,6 +40,7 @@ std::vector<TensorInfo> Step::input_infos() const {
 Kernel Step::prepare() const { return op->prepare({type, *attrs, input_infos(), outputs}); }
 
 Step& Program::add(Step step) {
+  step.id = static_cast<int>(steps_.size());
   Step& added = steps_.emplace_back(std::move(step));
   added.use_counts.resize(added.outputs.size());
   for (const Value& input : added.inputs) {

@@ -1,222 +1,158 @@
 // The gradients of a convolution's input, filter and bias as one step. A few images at a time, it takes the
 // incoming gradient through the ReLU's gate and the pool, in scratch. The sums over the batch are made in
 // chunks that the shapes alone decide, and the chunks are added in order.
+#include "fusion/conv_backward.h"
+
 #include <bit>
 #include <utility>
 
-#include "fusion/conv_method.h"
 #include "fusion/halving.h"
-#include "fusion/hooks.h"
-#include "fusion/layer_tail.h"
+#include "fusion/pooled_filter.h"
 #include "reduction.h"
 
 namespace gradweave {
 namespace {
 
-using plan::Step;
-using plan::Value;
-
-/// The places of the kernel's inputs and outputs, or -1.
-struct Slots {
-  int gate = -1;
-  int winners = -1;
-  int x = -1;
-  int filter = -1;
-  int dx = -1;
-  int dfilter = -1;
-  int dbias = -1;
-};
-
 class Backward {
  public:
-  /// `incoming` is the shape of input 0, which is pooled if there are winners.
-  Backward(std::shared_ptr<const ConvMethod> method, Slots slots, const Shape& incoming)
+  Backward(std::shared_ptr<const ConvMethod> method, const BackwardSlots& slots, const Shape& incoming)
       : method_(std::move(method)),
+        shape_(method_->shape),
         slots_(slots),
-        pool_(halved_image(method_->shape.output, incoming)),
+        pool_(halved_image(shape_.output, incoming)),
         incoming_size_(count_between(incoming, 1, 4)),
         images_(method_->largest_piece().images) {
-    const int64_t batch = method_->shape.batch;
-    const int64_t pieces = std::max(ceil_div(batch, images_), std::min<int64_t>(batch, 2));
-    chunks_ = slots_.dfilter < 0 && slots_.dbias < 0
-                  ? pieces
-                  : std::min(std::bit_floor<uint64_t>(pieces), uint64_t{most_filter_chunks});
+    const bool has_filter = slots.dfilter >= 0;
+    if (has_filter && slots.winners >= 0) from_winners_ = PooledFilterGradient::find(shape_, pool_);
+    method_sums_filter_ = has_filter && !from_winners_;
+    if (has_filter) part_size_ = from_winners_ ? from_winners_->sums_size() : shape_.filter.size();
+    chunks_ = std::max(ceil_div(shape_.batch, images_), std::min<int64_t>(shape_.batch, 2));
+    if (has_filter || slots.dbias >= 0)
+      chunks_ = std::min<int64_t>(std::bit_floor<uint64_t>(chunks_), most_filter_chunks);
+
+    const auto reserve = [&](bool is_needed, int64_t size) {
+      return std::exchange(scratch_.size, checked_sum(scratch_.size, is_needed ? round_up(size, 16) : 0));
+    };
+    reserve(true, std::max(method_->scratch_size(), from_winners_ ? from_winners_->scratch_size() : 0));
+    scratch_.sums = reserve(method_sums_filter_, method_->sums_size());
+    scratch_.gated = reserve(slots.gate >= 0, images_ * incoming_size_);
+    scratch_.unpooled = reserve(slots.winners >= 0, images_ * shape_.output_size());
+    scratch_.bias = reserve(slots.dbias >= 0, shape_.filters);
   }
 
   Kernel kernel() const {
-    const Convolution& shape = method_->shape;
-    const int64_t own = method_->scratch_size() + sums_size() + staged_size(slots_.gate, incoming_size_) +
-                        staged_size(slots_.winners, shape.output_size()) + shape.filters;
-    return {*this, checked_product(chunks_, filter_part_size() + shape.filters) * sizeof(float),
-            own * sizeof(float), shape.flops() * ((slots_.dx >= 0) + (slots_.dfilter >= 0))};
+    return {*this, checked_product(chunks_ + 1, part_size_ + shape_.filters) * sizeof(float),
+            scratch_.size * sizeof(float), shape_.flops() * ((slots_.dx >= 0) + (slots_.dfilter >= 0))};
   }
 
   void operator()(const Buffers& data) const {
     parallel_for(chunks_, [&](int64_t chunk, int worker) {
       run_chunk(data, chunk, data.worker_scratch<float>(worker));
     });
-    if (slots_.dfilter >= 0)
-      sum_parts(DType::float32, data.scratch<float>(), data.outputs[slots_.dfilter], chunks_,
-                filter_part_size());
+    if (slots_.dfilter >= 0) {
+      float* total = from_winners_ ? filter_part(data, chunks_) : data.out<float>(slots_.dfilter);
+      sum_parts(DType::float32, filter_part(data, 0), total, chunks_, part_size_);
+      if (from_winners_) from_winners_->finish_sums(total, data.out<float>(slots_.dfilter));
+    }
     if (slots_.dbias >= 0)
-      sum_parts(DType::float32, bias_part(data, 0), data.outputs[slots_.dbias], chunks_,
-                method_->shape.filters);
+      sum_parts(DType::float32, bias_part(data, 0), data.outputs[slots_.dbias], chunks_, shape_.filters);
   }
 
  private:
-  int64_t sums_size() const { return slots_.dfilter < 0 ? 0 : round_up(method_->sums_size(), 16); }
-  int64_t filter_part_size() const { return slots_.dfilter < 0 ? 0 : method_->shape.filter.size(); }
-  int64_t staged_size(int slot, int64_t image_size) const {
-    return slot < 0 ? 0 : round_up(images_ * image_size, 16);
+  /// Offsets in a worker's scratch, whose start is the method's own.
+  struct Scratch {
+    int64_t sums = 0;
+    int64_t gated = 0;
+    int64_t unpooled = 0;
+    int64_t bias = 0;
+    int64_t size = 0;
+  };
+
+  float* filter_part(const Buffers& data, int64_t chunk) const {
+    return data.scratch<float>() + chunk * part_size_;
   }
   float* bias_part(const Buffers& data, int64_t chunk) const {
-    return data.scratch<float>() + chunks_ * filter_part_size() + chunk * method_->shape.filters;
+    return filter_part(data, chunks_ + 1) + chunk * shape_.filters;
   }
 
   void run_chunk(const Buffers& data, int64_t chunk, float* scratch) const {
-    const Convolution& shape = method_->shape;
-    float* sums = scratch + method_->scratch_size();
-    const int64_t begin = shape.batch * chunk / chunks_;
-    const int64_t length = shape.batch * (chunk + 1) / chunks_ - begin;
-    std::fill_n(bias_part(data, chunk), shape.filters, 0.0F);
+    const int64_t begin = shape_.batch * chunk / chunks_;
+    const int64_t length = shape_.batch * (chunk + 1) / chunks_ - begin;
+    std::fill_n(bias_part(data, chunk), shape_.filters, 0.0F);
+    if (from_winners_) std::fill_n(filter_part(data, chunk), part_size_, 0.0F);
     for (int64_t index = 0, pieces = ceil_div(length, images_); index < pieces; ++index) {
       const int64_t image = begin + length * index / pieces;
-      BackwardPiece piece{.images = begin + length * (index + 1) / pieces - image, .resumes = index > 0};
-      piece.dy = stage(data, image, piece.images, sums + sums_size(), bias_part(data, chunk));
-      if (slots_.dx >= 0) {
-        piece.filter = data.in<float>(slots_.filter);
-        piece.dx = data.out<float>(slots_.dx) + image * shape.input_size();
-      }
-      if (slots_.dfilter >= 0) {
-        piece.x = data.in<float>(slots_.x) + image * shape.input_size();
-        piece.filter_sums = sums;
-      }
-      method_->backward(piece, scratch);
+      run_piece(data, chunk, image,
+                {.images = begin + length * (index + 1) / pieces - image, .resumes = index > 0}, scratch);
     }
-    if (slots_.dfilter >= 0) method_->finish_sums(sums, data.scratch<float>() + chunk * filter_part_size());
+    if (method_sums_filter_) method_->finish_sums(scratch + scratch_.sums, filter_part(data, chunk));
   }
 
-  /// Gives the gradient of the convolution's own output for these images, and adds to the bias's.
-  const float* stage(const Buffers& data, int64_t image, int64_t images, float* scratch, float* dbias) const {
-    const Convolution& shape = method_->shape;
+  void run_piece(const Buffers& data, int64_t chunk, int64_t image, BackwardPiece piece,
+                 float* scratch) const {
+    const int64_t count = piece.images * incoming_size_;
     const float* dy = data.in<float>(0) + image * incoming_size_;
     if (slots_.gate >= 0) {
       const void* operands[] = {dy, data.in<float>(slots_.gate) + image * incoming_size_};
-      gate_(operands, scratch, images * incoming_size_, 0);
-      dy = std::exchange(scratch, scratch + staged_size(slots_.gate, incoming_size_));
+      gate_(operands, scratch + scratch_.gated, count, 0);
+      dy = scratch + scratch_.gated;
     }
     if (slots_.dbias >= 0) {
-      float* sum = scratch + staged_size(slots_.winners, shape.output_size());
-      sum_.columns(dy, sum, images * incoming_size_ / shape.filters, shape.filters, shape.filters);
-      for (int64_t filter = 0; filter < shape.filters; ++filter) dbias[filter] += sum[filter];
+      const float* sum = scratch + scratch_.bias;
+      sum_.columns(dy, scratch + scratch_.bias, count / shape_.filters, shape_.filters, shape_.filters);
+      for (float& total : std::span(bias_part(data, chunk), shape_.filters)) total += *sum++;
     }
-    if (slots_.winners < 0) return dy;
-    for (int64_t index = 0; index < images; ++index) {
-      kernel_table().tuned.unhalve(pool_, dy + index * incoming_size_,
-                                   data.in<uint8_t>(slots_.winners) + (image + index) * incoming_size_,
-                                   scratch + index * shape.output_size());
+
+    const auto input = [&](int64_t index) {
+      return data.in<float>(slots_.x) + (image + index) * shape_.input_size();
+    };
+    const auto winners = [&](int64_t index) {
+      return data.in<uint8_t>(slots_.winners) + (image + index) * incoming_size_;
+    };
+    for (int64_t index = 0; from_winners_ && index < piece.images; ++index) {
+      from_winners_->add_image(input(index), dy + index * incoming_size_, winners(index),
+                               filter_part(data, chunk), scratch);
     }
-    return scratch;
+    if (slots_.dx < 0 && !method_sums_filter_) return;
+
+    piece.dy = slots_.winners < 0 ? dy : scratch + scratch_.unpooled;
+    for (int64_t index = 0; slots_.winners >= 0 && index < piece.images; ++index) {
+      kernel_table().tuned.unhalve(pool_, dy + index * incoming_size_, winners(index),
+                                   scratch + scratch_.unpooled + index * shape_.output_size());
+    }
+    if (slots_.dx >= 0) {
+      piece.filter = data.in<float>(slots_.filter);
+      piece.dx = data.out<float>(slots_.dx) + image * shape_.input_size();
+    }
+    if (method_sums_filter_) {
+      piece.x = input(0);
+      piece.filter_sums = scratch + scratch_.sums;
+    }
+    method_->backward(piece, scratch);
   }
 
   std::shared_ptr<const ConvMethod> method_;
-  Slots slots_;
+  const Convolution& shape_;
+  BackwardSlots slots_;
   kernels::HalvedImage pool_;
   int64_t incoming_size_;
+  /// In one piece.
   int64_t images_;
-  int64_t chunks_;
+  /// Who sums the filter's gradient, if it is wanted, and the size of one chunk's sums.
+  std::optional<PooledFilterGradient> from_winners_;
+  bool method_sums_filter_ = false;
+  int64_t part_size_ = 0;
+  int64_t chunks_ = 0;
+  Scratch scratch_;
   kernels::MapFunction gate_ = kernel_table().find_map("ReluGrad", DType::float32);
   kernels::Reduction sum_ = kernel_table().find_reduction("Sum", DType::float32);
 };
 
-Convolution convolution_of(const Step& step) {
-  return Convolution({step.type, *step.attrs, step.input_infos(), step.outputs});
-}
-
-bool is_bias_gradient(const Step& step, const Value& dy) {
-  if (step.inputs[0] != dy || step.outputs[0].shape.size() != dy.shape[3]) return false;
-  if (step.type != "Sum") return step.type == "BiasAddGrad";
-  const Dims axes = step.inputs[1].constant().to_vector<int64_t>();
-  return dy.shape[3] == 1 || std::ranges::none_of(axes, [](int64_t axis) { return axis == 3 || axis == -1; });
-}
-
-/// The steps that one kernel can replace.
-struct Group {
-  explicit Group(Step& first) {
-    const Value& dy = first.inputs[2];
-    const Convolution shape = convolution_of(first);
-    (shape.unknown == Unknown::input ? dx : dfilter) = &first;
-    for (Step* reader : plan::Program::readers(dy)) {
-      if (!reader->op) continue;
-      Step** member = reader->type == "Conv2DBackpropInput"    ? &dx
-                      : reader->type == "Conv2DBackpropFilter" ? &dfilter
-                                                               : &dbias;
-      if (*member) continue;
-      if (member == &dbias ? is_bias_gradient(*reader, dy)
-                           : reader->inputs[2] == dy && convolution_of(*reader).has_shapes_of(shape)) {
-        *member = reader;
-        if (!is_free_of_cycles()) *member = nullptr;
-      }
-    }
-  }
-
-  /// In gradients of gradients, one member's operand can follow from another member.
-  bool is_free_of_cycles() const {
-    const int latest =
-        std::max(dx ? dx->inputs[1].step->position : -1, dfilter ? dfilter->inputs[0].step->position : -1);
-    return std::ranges::all_of(std::array{dx, dfilter, dbias},
-                               [&](const Step* member) { return !member || member->position > latest; });
-  }
-  int size() const { return (dx != nullptr) + (dfilter != nullptr) + (dbias != nullptr); }
-
-  Step* dx = nullptr;
-  Step* dfilter = nullptr;
-  Step* dbias = nullptr;
-};
-
 }  // namespace
 
-void fuse_convolution_gradients(plan::Rewriter& rewriter) {
-  if (!is_tunable(rewriter)) return;
-  const Group group(*rewriter.step);
-  const auto method = choose_method(convolution_of(*rewriter.step), false);
-
-  Slots slots;
-  std::vector<Value> inputs{rewriter.step->inputs[2]};
-  const auto take = [&](Value input) {
-    inputs.push_back(std::move(input));
-    return static_cast<int>(inputs.size()) - 1;
-  };
-  const auto is_only_for = [&](int readers, std::string_view type) {
-    const Step& source = *inputs[0].step;
-    return source.type == type && source.use_counts[0] == readers &&
-           source.outputs[0].shape == inputs[0].shape &&
-           (type != "ReluGrad" || (source.op && source.inputs[0].shape == source.inputs[1].shape));
-  };
-  if (is_only_for(group.size(), "Unhalve")) {
-    slots.winners = take(inputs[0].step->inputs[1]);
-    inputs[0] = Value(inputs[0].step->inputs[0]);
-  }
-  if (is_only_for(slots.winners < 0 ? group.size() : 1, "ReluGrad")) {
-    slots.gate = take(inputs[0].step->inputs[1]);
-    inputs[0] = Value(inputs[0].step->inputs[0]);
-  }
-  if (group.dx) slots.filter = take(method->prepare_filter(rewriter, group.dx->inputs[1], false));
-  if (group.dfilter) slots.x = take(group.dfilter->inputs[0]);
-
-  std::vector<Step*> members;
-  Infos outputs;
-  for (const auto& [member, slot] :
-       {std::pair{group.dx, &slots.dx}, {group.dfilter, &slots.dfilter}, {group.dbias, &slots.dbias}}) {
-    if (!member) continue;
-    *slot = static_cast<int>(members.size());
-    members.push_back(member);
-    outputs.push_back(member->outputs[0]);
-  }
-  Step& fused = rewriter.add(method->name() + "Gradients", inputs, outputs,
-                             Backward(method, slots, inputs[0].shape).kernel());
-  for (int index = 0; index < std::ssize(members); ++index)
-    plan::Rewriter::replace(members[index]->output(), fused.output(index));
+Kernel backward_kernel(std::shared_ptr<const ConvMethod> method, const BackwardSlots& slots,
+                       const Shape& incoming) {
+  return Backward(std::move(method), slots, incoming).kernel();
 }
 
 }  // namespace gradweave

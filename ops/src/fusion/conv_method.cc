@@ -22,11 +22,7 @@ Piece ConvMethod::piece_of(int64_t pixels, int64_t image_pixels) const {
 
 std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool filter_is_steady) {
   const kernels::Window& window = shape.window;
-  const auto is_plain = [&](const kernels::WindowAxis& axis) {
-    return axis.size == window.y.size && axis.stride == 1 && axis.dilation == 1;
-  };
-  if ((window.y.size != 3 && window.y.size != 5) || !is_plain(window.y) || !is_plain(window.x))
-    return direct_method(shape);
+  if ((window.y.size != 3 && window.y.size != 5) || !shape.is_plain_square()) return direct_method(shape);
 
   // In multiply-adds. The transforms' figures are measured.
   constexpr double per_transformed_element = 14;

@@ -11,99 +11,112 @@ namespace {
 
 constexpr int64_t widest_block = 256;
 constexpr int64_t slab_elements = 32 * 1024;
-/// Less than this is quicker on one thread.
+/// Fewer multiply-adds than this are quicker on one thread.
 constexpr int64_t terms_per_task = 100'000;
+
+/// How many blocks one product is cut into, and how many of those make a task.
+struct Grid {
+  int64_t down = 1;
+  int64_t across = 1;
+  int64_t grain = 1;
+};
 
 class Dense {
  public:
   Dense(ProductShape shape, bool is_packed, bool relu)
-      : shape_(std::move(shape)), is_packed_(is_packed), relu_(relu) {}
+      : shape_(std::move(shape)),
+        panels_(ceil_div(shape_.columns, tuned_.panel)),
+        is_packed_(is_packed),
+        relu_(relu) {}
 
   void operator()(const Buffers& data) const {
-    // The panel kernel's bits do not depend on the cut, so this one may follow the size of the team. Few,
-    // large blocks pack the least.
-    const int64_t terms =
-        shape_.batches() * (shape_.rows + 4) * round_up(shape_.columns, tuned_.panel) * shape_.depth;
-    const int64_t workers = worker_count();
-    const int64_t wanted = std::clamp<int64_t>(
-        terms / terms_per_task, 1, terms > 200 * terms_per_task * workers ? 4 * workers : workers);
-    const int64_t panels = ceil_div(shape_.columns, tuned_.panel);
-    int64_t down = 1;
-    int64_t across = ceil_div(shape_.columns, widest_block);
-    while (shape_.batches() * down * across < wanted) {
-      const bool can_narrow = 2 * across <= panels;
-      if (can_narrow && (2 * shape_.columns / across > shape_.rows / down)) {
-        across *= 2;
-      } else if (shape_.rows / down >= 8) {
-        down *= 2;
-      } else {
-        break;
-      }
-    }
-    if (wanted > 1 && down == 1 && across > 1) across = std::min(round_up(across, workers), panels);
-
-    const int64_t blocks = shape_.batches() * down * across;
-    parallel_ranges(blocks, std::max<int64_t>(blocks / (wanted == 1 ? 1 : 8 * wanted), 1),
+    const Grid grid = cut(worker_count());
+    parallel_ranges(shape_.batches() * grid.down * grid.across, grid.grain,
                     [&](int64_t begin, int64_t end, int worker) {
-                      for (int64_t block = begin; block < end; ++block) {
-                        const auto row = [&](int64_t index) { return shape_.rows * index / down; };
-                        const auto column = [&](int64_t index) {
-                          return std::min(panels * index / across * tuned_.panel, shape_.columns);
-                        };
-                        const int64_t y = block / across % down;
-                        const int64_t x = block % across;
-                        kernels::Product<float> part =
-                            shape_.part(data.in<float>(0), data.in<float>(1), data.out<float>(),
-                                        block / (down * across), row(y), column(x));
-                        part.rows = row(y + 1) - row(y);
-                        part.columns = column(x + 1) - column(x);
-                        multiply(data, part, column(x), data.worker_scratch<float>(worker));
-                      }
+                      for (int64_t block = begin; block < end; ++block)
+                        run(data, grid, block, data.worker_scratch<float>(worker));
                     });
   }
 
  private:
-  void multiply(const Buffers& data, const kernels::Product<float>& part, int64_t column, float* slab) const {
-    kernels::Epilogue epilogue = LayerTail::epilogue(data, relu_);
-    if (epilogue.bias) epilogue.bias += column;
-    const kernels::Matrix<float>& a = part.a;
-    kernels::PanelProduct product{a.data,
-                                  {a.transposed ? 1 : a.stride},
-                                  {a.transposed ? a.stride : 1},
-                                  {},
-                                  part.c,
-                                  {part.c_stride},
-                                  part.rows,
-                                  part.columns,
-                                  part.depth,
-                                  false,
-                                  epilogue};
+  /// The panel kernel's bits do not depend on the cut, so it may follow the size of the team. Few, large
+  /// blocks pack the least; a few more even out a slow thread.
+  Grid cut(int64_t workers) const {
+    constexpr int64_t cost_of_packing = 4;
+    const int64_t terms =
+        shape_.batches() * (shape_.rows + cost_of_packing) * panels_ * tuned_.panel * shape_.depth;
+    const int64_t most = terms > 500 * terms_per_task * workers ? 2 * workers : workers;
+    const int64_t wanted = std::clamp<int64_t>(terms / terms_per_task, 1, most);
+    Grid grid{.across = ceil_div(shape_.columns, widest_block)};
+    while (shape_.batches() * grid.down * grid.across < wanted) {
+      const int64_t rows = shape_.rows / grid.down;
+      if (2 * grid.across <= panels_ && 2 * shape_.columns / grid.across > rows) {
+        grid.across *= 2;
+      } else if (rows >= 8) {
+        grid.down *= 2;
+      } else {
+        break;
+      }
+    }
+    if (wanted > 1 && grid.down == 1 && grid.across > 1)
+      grid.across = std::min(round_up(grid.across, workers), panels_);
+    grid.grain =
+        std::max<int64_t>(shape_.batches() * grid.down * grid.across / (wanted == 1 ? 1 : 8 * wanted), 1);
+    return grid;
+  }
+
+  void run(const Buffers& data, const Grid& grid, int64_t block, float* slab) const {
     const int64_t panel = tuned_.panel;
-    if (is_packed_) {
-      product.b = {data.in<float>(1) + column * part.depth, panel, part.depth * panel};
+    const auto row = [&](int64_t index) { return shape_.rows * index / grid.down; };
+    const auto column = [&](int64_t index) {
+      return std::min(panels_ * index / grid.across * panel, shape_.columns);
+    };
+    const int64_t y = block / grid.across % grid.down;
+    const int64_t x = block % grid.across;
+    const auto part = shape_.part(data.in<float>(0), data.in<float>(1), data.out<float>(),
+                                  block / (grid.down * grid.across), row(y), column(x));
+    kernels::PanelProduct product{.a = part.a.data,
+                                  .a_rows = {part.a.transposed ? 1 : part.a.stride},
+                                  .a_depth = {part.a.transposed ? part.a.stride : 1},
+                                  .b = {part.b.data, part.b.stride, panel},
+                                  .c = part.c,
+                                  .c_rows = {part.c_stride},
+                                  .rows = row(y + 1) - row(y),
+                                  .columns = column(x + 1) - column(x),
+                                  .depth = part.depth,
+                                  .epilogue = LayerTail::epilogue(data, relu_),
+                                  .skips_zeros = shape_.rows >= 24 && panels_ >= 4};
+    if (product.epilogue.bias) product.epilogue.bias += column(x);
+    if (is_packed_) product.b = {data.in<float>(1) + column(x) * part.depth, panel, part.depth * panel};
+    // A narrow b, or one that is read only once, is as good where it lies.
+    const bool is_readable = !part.b.transposed && product.columns % (panel / 2) == 0;
+    if (is_packed_ || (is_readable && (part.b.stride <= 4 * panel || product.rows <= 6)))
       return tuned_.multiply(product);
-    }
-    if (!part.b.transposed && part.columns % (panel / 2) == 0 &&
-        (part.b.stride <= 4 * panel || part.rows <= 6)) {
-      product.b = {part.b.data, part.b.stride, panel};
-      return tuned_.multiply(product);
-    }
-    const int64_t slabs = ceil_div(part.depth, slab_elements / round_up(part.columns, panel));
-    for (int64_t index = 0, first = 0; index < slabs; ++index, first += product.depth) {
-      product.depth = part.depth * (index + 1) / slabs - first;
-      tuned_.pack(
-          {part.b.data + first * (part.b.transposed ? 1 : part.b.stride), part.b.stride, part.b.transposed},
-          product.depth, part.columns, slab);
-      product.a = a.data + first * product.a_depth.stride;
-      product.b = {slab, panel, product.depth * panel};
-      product.resumes = index > 0;
-      product.epilogue.relu = relu_ && index + 1 == slabs;
+    multiply_by_slabs(product, part.b, slab);
+  }
+
+  void multiply_by_slabs(kernels::PanelProduct product, kernels::Matrix<float> b, float* slab) const {
+    const int64_t columns = product.columns;
+    const int64_t deepest = slab_elements / round_up(columns, tuned_.panel);
+    const int64_t depth = ceil_div(shape_.depth, ceil_div(shape_.depth, deepest));
+    for (int64_t left = shape_.depth; left > 0; product.resumes = true) {
+      product.depth = std::min(depth, left);
+      left -= product.depth;
+      tuned_.pack(b, product.depth, columns, slab);
+      if (left > 0) b.data += product.depth * (b.transposed ? 1 : b.stride);
+      const int64_t next = std::min(depth, left);
+      product.upcoming = {b.data, b.transposed && next > 0 ? columns : next, b.transposed ? next : columns,
+                          b.stride};
+      product.b = {slab, tuned_.panel, product.depth * tuned_.panel};
+      product.epilogue.relu = relu_ && left == 0;
       tuned_.multiply(product);
+      if (left > 0) product.a += product.depth * product.a_depth.stride;
     }
   }
 
   const kernels::Tuned& tuned_ = kernel_table().tuned;
   ProductShape shape_;
+  int64_t panels_;
   bool is_packed_;
   bool relu_;
 };

@@ -29,7 +29,9 @@ class Winograd : public ConvMethod {
 
   std::string name() const override { return "WinogradConv"; }
   Piece largest_piece() const override { return piece_; }
-  int64_t scratch_size() const override { return frequencies_ * (input_stride() + output_stride()); }
+  int64_t scratch_size() const override {
+    return frequencies_ * (input_stride() + output_stride()) + std::max(input_stride(), output_stride());
+  }
   int64_t sums_size() const override { return frequencies_ * filter_stride(true); }
 
   plan::Value prepare_filter(plan::Rewriter& rewriter, const plan::Value& filter,
@@ -50,23 +52,26 @@ class Winograd : public ConvMethod {
 
   void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue, float* y,
                float* scratch) const override {
-    float* inputs = scratch;
-    float* outputs = scratch + frequencies_ * input_stride();
-    for_each_group(piece, [&](const kernels::Tiles& in, const kernels::Tiles& out) {
+    // Each frequency's outputs overwrite the inputs of the one before, which are still in the cache.
+    const int64_t stride = std::max(input_stride(), output_stride());
+    float* inputs = scratch + stride;
+    for_each_group(piece, [&](kernels::Tiles in, kernels::Tiles out) {
+      in.frequency_stride = out.frequency_stride = stride;
       transforms_.transform_input(in, x, zeros_.data(), inputs);
       for (int64_t frequency = 0; frequency < frequencies_; ++frequency) {
         tuned_.multiply(
-            {inputs + frequency * in.frequency_stride,
-             {channels_},
-             {1},
-             {filter + frequency * filter_stride(true), tuned_.panel, window_.channels * tuned_.panel},
-             outputs + frequency * out.frequency_stride,
-             {filters_},
-             in.count,
-             filters_,
-             window_.channels});
+            {.a = inputs + frequency * in.frequency_stride,
+             .a_rows = {channels_},
+             .b = {filter + frequency * filter_stride(true), tuned_.panel, window_.channels * tuned_.panel},
+             .c = scratch + frequency * out.frequency_stride,
+             .c_rows = {filters_},
+             .rows = in.count,
+             .columns = filters_,
+             .depth = window_.channels,
+             .upcoming =
+                 share(x + piece.images * shape.input_size(), piece.images * shape.input_size(), frequency)});
       }
-      transforms_.finish_output(out, outputs, epilogue, y);
+      transforms_.finish_output(out, scratch, epilogue, y);
     });
   }
 
@@ -74,41 +79,42 @@ class Winograd : public ConvMethod {
     float* inputs = scratch;
     float* outputs = scratch + frequencies_ * input_stride();
     const int64_t panel = tuned_.panel;
-    if (piece.dx) std::fill_n(piece.dx, piece.images * shape.input_size(), 0.0F);
-    for_each_group({piece.images, 0, window_.y.output}, [&](const kernels::Tiles& in,
-                                                            const kernels::Tiles& out) {
-      transforms_.transform_output_gradient(out, piece.dy, zeros_.data(), outputs);
-      if (piece.x) transforms_.transform_input(in, piece.x, zeros_.data(), inputs);
-      for (int64_t frequency = 0; frequency < frequencies_; ++frequency) {
-        float* x = inputs + frequency * in.frequency_stride;
-        const float* dy = outputs + frequency * out.frequency_stride;
-        if (piece.x) {
-          tuned_.multiply({x,
-                           {1},
-                           {channels_},
-                           {dy, filters_, panel},
-                           piece.filter_sums + frequency * filter_stride(true),
-                           {filters_},
-                           window_.channels,
-                           filters_,
-                           in.count,
-                           piece.resumes || in.first > 0});
-        }
-        // The input's gradient takes the place of the input, which is still in the cache.
-        if (piece.dx) {
-          tuned_.multiply({dy,
-                           {filters_},
-                           {1},
-                           {piece.filter + frequency * filter_stride(false), panel, shape.filters * panel},
-                           x,
-                           {channels_},
-                           in.count,
-                           channels_,
-                           shape.filters});
-        }
-      }
-      if (piece.dx) transforms_.add_input_gradient(in, inputs, piece.dx);
-    });
+    const int64_t size = piece.images * shape.input_size();
+    for_each_group(
+        {piece.images, 0, window_.y.output}, [&](const kernels::Tiles& in, const kernels::Tiles& out) {
+          transforms_.transform_output_gradient(out, piece.dy, zeros_.data(), outputs);
+          if (piece.x) transforms_.transform_input(in, piece.x, zeros_.data(), inputs);
+          for (int64_t frequency = 0; frequency < frequencies_; ++frequency) {
+            float* x = inputs + frequency * in.frequency_stride;
+            const float* dy = outputs + frequency * out.frequency_stride;
+            if (piece.x) {
+              tuned_.multiply({.a = x,
+                               .a_depth = {channels_},
+                               .b = {dy, filters_, panel},
+                               .c = piece.filter_sums + frequency * filter_stride(true),
+                               .c_rows = {filters_},
+                               .rows = window_.channels,
+                               .columns = filters_,
+                               .depth = in.count,
+                               .resumes = piece.resumes || in.first > 0,
+                               .upcoming = share(piece.x + size, size, frequency)});
+            }
+            // The input's gradient takes the place of the input, which is still in the cache.
+            if (piece.dx) {
+              tuned_.multiply(
+                  {.a = dy,
+                   .a_rows = {filters_},
+                   .b = {piece.filter + frequency * filter_stride(false), panel, shape.filters * panel},
+                   .c = x,
+                   .c_rows = {channels_},
+                   .rows = in.count,
+                   .columns = channels_,
+                   .depth = shape.filters});
+            }
+          }
+          if (piece.dx && in.first == 0) std::fill_n(piece.dx, size, 0.0F);
+          if (piece.dx) transforms_.add_input_gradient(in, inputs, piece.dx);
+        });
   }
 
   void finish_sums(const float* sums, float* dfilter) const override {
@@ -126,6 +132,12 @@ class Winograd : public ConvMethod {
                    : shape.filters * round_up(window_.channels, tuned_.panel);
   }
   int64_t filter_stride(bool forward) const { return odd_lines(filter_size(forward)); }
+
+  /// One frequency's part of the images that follow a piece, which the same thread will probably take next.
+  kernels::Upcoming share(const float* data, int64_t size, int64_t frequency) const {
+    const int64_t length = size / frequencies_;
+    return {data + frequency * length, 1, length};
+  }
 
   /// Calls `visit(input tiles, output tiles)`. The output's are counted from the piece's first row.
   template <class Visit>

@@ -7,6 +7,7 @@ set(kernel_sources
   maps.cc
   pack.cc
   panel_product.cc
+  pooled_filter.cc
   random.cc
   reduce.cc
   softmax.cc

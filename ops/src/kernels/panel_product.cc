@@ -1,132 +1,157 @@
 // The one tuned product, behind dense layers, direct convolution and Winograd's.
 //
-// A tile is 6 rows by 2 vectors: twelve sums in registers, two loads of b and six broadcasts of a for twelve
-// multiply-adds. a is read where it lies, through strides or a table of offsets, so it may be transposed or
-// be the patches of an image. A strip of six rows stays in the first-level cache while it meets each panel of
-// a block of b, and that block stays in the second-level cache while all strips pass.
-#include "vector.h"
+// A tile is 6 rows by 2 vectors, or by 4 where there are 32 registers. a is read where it lies, through
+// strides or a table of offsets, so it may be transposed or be the patches of an image. A strip of six rows
+// stays in the first-level cache while it meets each panel of a block of b, and that block stays in the
+// second-level cache while all strips pass. On request, a strip leaves out the terms in which all its rows
+// are zero.
+#include "tile.h"
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 namespace {
 
 constexpr int tile_rows = 6;
-constexpr int64_t block_columns = 256;
+constexpr int64_t block_columns = 512;
 constexpr int64_t block_elements = 64 * 1024;
 constexpr int64_t deepest_block = 1024;
 
-GRADWEAVE_INLINE inline int64_t offset_of(const Spacing& spacing, int64_t index) {
-  return spacing.offsets ? spacing.offsets[index] : index * spacing.stride;
-}
+/// Finds the terms of a strip that are not all zero.
+class Chooser {
+ public:
+  explicit Chooser(const PanelProduct& product) : p_(product) {}
 
-Spacing from_index(const Spacing& spacing, int64_t index) {
-  return {spacing.stride, spacing.offsets ? spacing.offsets + index : nullptr};
-}
+  /// Returns false if it is better, or necessary, to take all terms.
+  template <int rows>
+  bool choose(Strip<rows>& strip) {
+    constexpr int pause_after_dense_strip = 8;
+    if (pause_ > 0) return --pause_, false;
+    const int64_t count = p_.a_depth.stride == 1 ? scan_rows(strip.a) : scan_columns<rows>(strip.a[0]);
+    if (count > p_.depth - p_.depth / 5) return pause_ = pause_after_dense_strip, false;
+    // Zero times NaN or Inf is not zero.
+    if (!has_checked_b_ && !b_is_finite()) return pause_ = p_.rows, false;
+    has_checked_b_ = true;
+    strip.depth = count;
+    strip.chosen = terms_;
+    return true;
+  }
 
-struct NoLanes {
-  Vector get(const float* /*from*/) const { return Vector{}; }
-  void put(float* /*to*/, Vector /*value*/) const {}
+ private:
+  template <int rows>
+  int64_t scan_rows(const float* const (&a)[rows]) {
+    int32_t bits[deepest_block + lanes];
+    for_each_vector(p_.depth, [&](int64_t first, auto part) GRADWEAVE_INLINE {
+      Mask any{};
+      GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) any |= reinterpret_cast<Mask>(part.get(a[r] + first));
+      store(bits + first, any);
+    });
+    return keep_if([&](int64_t index, int64_t) { return bits[index]; });
+  }
+
+  template <int rows>
+  int64_t scan_columns(const float* a) {
+    return keep_if([&](int64_t, int64_t place) {
+      uint64_t any = rows % 2 == 1 ? load<uint32_t>(a + place + rows - 1) : 0;
+      GRADWEAVE_UNROLL for (int r = 0; r + 1 < rows; r += 2) any |= load<uint64_t>(a + place + r);
+      return any;
+    });
+  }
+
+  /// Without a branch, which the data would make unpredictable. `bits` are those of the rows' elements.
+  template <class Bits>
+  GRADWEAVE_INLINE int64_t keep_if(Bits bits) {
+    const Term strides{p_.a_depth.stride, p_.b.row_stride};
+    Term term{0, 0};
+    int64_t count = 0;
+    for (int64_t index = 0, depth = p_.depth; index < depth;
+         ++index, term.a += strides.a, term.b += strides.b) {
+      terms_[count] = term;
+      count += (static_cast<uint64_t>(bits(index, term.a)) &
+                (sizeof bits(0, 0) == 4 ? 0x7FFFFFFF : 0x7FFFFFFF7FFFFFFF)) != 0;
+    }
+    return count;
+  }
+
+  bool b_is_finite() const {
+    Mask stray{};
+    for (int64_t column = 0; column < p_.columns; column += panel) {
+      const float* b = p_.b.data + column / panel * p_.b.panel_stride;
+      const int second = p_.columns - column > lanes ? lanes : 0;
+      for (int64_t row = 0; row < p_.depth; ++row, b += p_.b.row_stride) {
+        stray |= reinterpret_cast<Mask>(load(b) * 0 * load(b + second));
+      }
+    }
+    int32_t any = 0;
+    for (int lane = 0; lane < lanes; ++lane) any |= stray[lane];
+    return (any & 0x7FFFFFFF) == 0;
+  }
+
+  const PanelProduct& p_;
+  int64_t pause_ = 0;
+  bool has_checked_b_ = false;
+  Term terms_[deepest_block];
 };
 
-/// One tile. `low` and `high` load and store its two vectors of columns.
-template <int rows, bool listed, class Low, class High>
-GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const float* const (&a)[rows],
-                                           const float* b, int64_t row, int64_t column, Low low, High high) {
-  Vector sums[rows][2];
-  const bool overlaps = p.c_rows.offsets != nullptr;
-  if (p.resumes && !overlaps) {
-    GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
-      const float* c = p.c + (row + r) * p.c_rows.stride + column;
-      sums[r][0] = low.get(c);
-      sums[r][1] = high.get(c + lanes);
-    }
-  } else {
-    const float* bias = p.epilogue.bias;
-    const Vector first = bias ? low.get(bias + column) : Vector{};
-    const Vector second = bias ? high.get(bias + column + lanes) : Vector{};
-    GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
-      sums[r][0] = first;
-      sums[r][1] = second;
+template <Walk walk, int rows>
+GRADWEAVE_INLINE inline void multiply_strip(const PanelProduct& p, const Strip<rows>& strip,
+                                            Fetcher& fetcher) {
+  const float* b = p.b.data;
+  int64_t column = 0;
+  if constexpr (registers >= 32) {
+    for (; column + 2 * panel <= p.columns; column += 2 * panel, b += 2 * p.b.panel_stride) {
+      multiply_tile<walk, 4>(p, strip, b, column, AllLanes(), fetcher);
     }
   }
-
-  const int64_t* offsets = p.a_depth.offsets;
-  const int64_t a_stride = p.a_depth.stride;
-  const int64_t b_stride = p.b.row_stride;
-  for (int64_t left = p.depth, place = 0; left > 0; --left, b += b_stride) {
-    if constexpr (listed) place = *offsets++;
-    const Vector first = load(b);
-    const Vector second = std::is_same_v<High, NoLanes> ? Vector{} : load(b + lanes);
-    GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
-      const float factor = a[r][place];
-      sums[r][0] += factor * first;
-      sums[r][1] += factor * second;
-    }
-    if constexpr (!listed) place += a_stride;
+  for (; column + panel <= p.columns; column += panel, b += p.b.panel_stride) {
+    multiply_tile<walk, 2>(p, strip, b, column, AllLanes(), fetcher);
   }
-
-  if (overlaps) {
-    GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
-      float* c = p.c + p.c_rows.offsets[row + r] + column;
-      low.put(c, low.get(c) + sums[r][0]);
-      high.put(c + lanes, high.get(c + lanes) + sums[r][1]);
-    }
-    return;
-  }
-  if (p.epilogue.relu) {
-    GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
-      sums[r][0] = rectified(sums[r][0]);
-      sums[r][1] = rectified(sums[r][1]);
-    }
-  }
-  const int64_t c_stride = p.c_rows.stride;
-  float* c = p.c + row * c_stride + column;
-  GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
-    low.put(c + r * c_stride, sums[r][0]);
-    high.put(c + r * c_stride + lanes, sums[r][1]);
+  const auto rest = static_cast<int>(p.columns - column);
+  if (rest > lanes) {
+    multiply_tile<walk, 2>(p, strip, b, column, FirstLanes{rest - lanes}, fetcher);
+  } else if (rest > 0) {
+    multiply_tile<walk, 1>(p, strip, b, column, FirstLanes{rest}, fetcher);
   }
 }
 
 /// `count` strips of this many rows, from `row` onwards.
 template <int rows, bool listed>
-void multiply_strips(const PanelProduct& given, int64_t row, int64_t count) {
-  // A copy, which stores to c cannot change.
-  const PanelProduct p = given;
+void multiply_strips(const PanelProduct& p, int64_t row, int64_t count, Fetcher& fetcher, Chooser& chooser) {
   for (; count > 0; --count, row += rows) {
-    const float* a[rows];
-    GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) a[r] = p.a + offset_of(p.a_rows, row + r);
-    const float* b = p.b.data;
-    int64_t column = 0;
-    for (; column + panel <= p.columns; column += panel, b += p.b.panel_stride) {
-      multiply_tile<rows, listed>(p, a, b, row, column, AllLanes(), AllLanes());
+    Strip<rows> strip{row, {}, p.depth, nullptr};
+    GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
+      strip.a[r] = opaque(p.a + (p.a_rows.offsets ? p.a_rows.offsets[row + r] : (row + r) * p.a_rows.stride));
     }
-    const auto rest = static_cast<int>(p.columns - column);
-    if (rest > lanes) {
-      multiply_tile<rows, listed>(p, a, b, row, column, AllLanes(), FirstLanes{rest - lanes});
-    } else if (rest > 0) {
-      multiply_tile<rows, listed>(p, a, b, row, column, FirstLanes{rest}, NoLanes());
+    if constexpr (listed) {
+      multiply_strip<Walk::listed>(p, strip, fetcher);
+    } else if (p.skips_zeros && chooser.choose(strip)) {
+      multiply_strip<Walk::chosen>(p, strip, fetcher);
+    } else {
+      multiply_strip<Walk::strided>(p, strip, fetcher);
     }
   }
 }
 
-/// A remainder is spread over several strips, since a tile of few rows waits for its own sums.
+using Strips = void (*)(const PanelProduct&, int64_t, int64_t, Fetcher&, Chooser&);
 template <bool listed>
-void multiply_block(const PanelProduct& p) {
-  using Strips = void (*)(const PanelProduct&, int64_t, int64_t);
-  static constexpr Strips by_rows[] = {multiply_strips<1, listed>, multiply_strips<2, listed>,
-                                       multiply_strips<3, listed>, multiply_strips<4, listed>,
-                                       multiply_strips<5, listed>, multiply_strips<6, listed>};
+constexpr Strips strips_by_rows[tile_rows] = {multiply_strips<1, listed>, multiply_strips<2, listed>,
+                                              multiply_strips<3, listed>, multiply_strips<4, listed>,
+                                              multiply_strips<5, listed>, multiply_strips<6, listed>};
+
+/// A remainder is spread over several strips, since a tile of few rows waits for its own sums.
+void multiply_block(const PanelProduct& p, Fetcher& fetcher) {
+  const Strips* by_rows = p.a_depth.offsets ? strips_by_rows<true> : strips_by_rows<false>;
   const int64_t strips = (p.rows + tile_rows - 1) / tile_rows;
   const int64_t tall = (p.rows + strips - 1) / strips;
   const int64_t short_strips = strips * tall - p.rows;
-  by_rows[tall - 1](p, 0, strips - short_strips);
-  if (short_strips > 0) by_rows[tall - 2](p, (strips - short_strips) * tall, short_strips);
+  Chooser chooser(p);
+  by_rows[tall - 1](p, 0, strips - short_strips, fetcher, chooser);
+  if (short_strips > 0) by_rows[tall - 2](p, (strips - short_strips) * tall, short_strips, fetcher, chooser);
 }
 
 void multiply(const PanelProduct& whole) {
   if (whole.rows == 0) return;
-  const auto multiply_one = whole.a_depth.offsets ? multiply_block<true> : multiply_block<false>;
+  Fetcher fetcher(whole.upcoming);
   if (whole.columns <= block_columns && whole.depth <= block_elements / block_columns)
-    return multiply_one(whole);
+    return multiply_block(whole, fetcher);
 
   for (int64_t column = 0; column < whole.columns; column += block_columns) {
     const int64_t columns = smaller(block_columns, whole.columns - column);
@@ -135,8 +160,8 @@ void multiply(const PanelProduct& whole) {
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t first = whole.depth * block / blocks;
       PanelProduct part = whole;
-      part.a += whole.a_depth.offsets ? 0 : first * whole.a_depth.stride;
-      part.a_depth = from_index(whole.a_depth, first);
+      if (whole.a_depth.offsets) part.a_depth.offsets += first;
+      if (!whole.a_depth.offsets) part.a += first * whole.a_depth.stride;
       part.b.data += column / panel * whole.b.panel_stride + first * whole.b.row_stride;
       part.c += column;
       part.columns = columns;
@@ -144,7 +169,7 @@ void multiply(const PanelProduct& whole) {
       part.resumes |= block > 0;
       part.epilogue = {whole.epilogue.bias ? whole.epilogue.bias + column : nullptr,
                        whole.epilogue.relu && block + 1 == blocks};
-      multiply_one(part);
+      multiply_block(part, fetcher);
     }
   }
 }

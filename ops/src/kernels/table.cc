@@ -13,6 +13,7 @@ void fill_table(Table& table) {
   add_packing(table);
   add_panel_product(table);
   add_halving(table);
+  add_pooled_filter(table);
   add_winograd(table);
 }
 

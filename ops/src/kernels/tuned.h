@@ -32,6 +32,14 @@ struct Epilogue {
   bool relu = false;
 };
 
+/// Memory that will be needed next: `runs` runs of `length` floats, `stride` apart.
+struct Upcoming {
+  const float* data = nullptr;
+  int64_t runs = 0;
+  int64_t length = 0;
+  int64_t stride = 0;
+};
+
 /// c = a b. Each result is one chain of additions in order of depth, so however the rows, the columns or
 /// the depth are cut, its bits are the same.
 struct PanelProduct {
@@ -40,7 +48,7 @@ struct PanelProduct {
   Spacing a_depth;
   Panels b;
   float* c;
-  /// With offsets, the rows of c may overlap, and the product is added to them.
+  /// With offsets, the rows of c may overlap, and the product is added to them. a_depth then has none.
   Spacing c_rows;
   int64_t rows;
   int64_t columns;
@@ -48,6 +56,10 @@ struct PanelProduct {
   /// Goes on from the sums in c, in place of the bias.
   bool resumes = false;
   Epilogue epilogue = {};
+  /// Worth it if a has many zeros and b is wide. a must be a plain or a transposed matrix.
+  bool skips_zeros = false;
+  /// Is fetched into the second-level cache while the product is computed.
+  Upcoming upcoming = {};
 };
 
 /// Some rows of an image under 2x2 windows with stride 2. A window may hang over the last row or column.
@@ -57,6 +69,18 @@ struct HalvedImage {
   int64_t pooled_height;
   int64_t pooled_width;
   int64_t channels;
+};
+
+/// A convolution with a 3x3 filter and no strides, and the pool that halves its output.
+struct PooledFilter {
+  /// Of the input.
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  /// The padding.
+  int64_t top;
+  int64_t left;
+  HalvedImage pool;
 };
 
 /// The side of a Winograd tile's output.
@@ -101,6 +125,10 @@ struct Tuned {
   /// Max pooling. `winners` may be null, and gets each maximum's place in its window.
   void (*halve)(const HalvedImage&, const float* x, float* y, uint8_t* winners);
   void (*unhalve)(const HalvedImage&, const float* dy, const uint8_t* winners, float* dx);
+  int64_t (*pooled_filter_scratch)(const PooledFilter&);
+  /// Adds one image's part to `sums`, which are [vector of channels][filter][tap][lane].
+  void (*add_pooled_filter_gradient)(const PooledFilter&, const float* x, const float* pooled_dy,
+                                     const uint8_t* winners, float* sums, float* scratch);
   Winograd winograd3x3;
   Winograd winograd5x5;
 };

@@ -15,6 +15,11 @@ namespace gradweave::kernels::GRADWEAVE_VARIANT {
 
 inline constexpr int lanes = GRADWEAVE_LANES;
 inline constexpr int panel = 2 * lanes;
+#if GRADWEAVE_LANES == 16 || defined(__aarch64__)
+inline constexpr int registers = 32;
+#else
+inline constexpr int registers = 16;
+#endif
 
 using Vector = float __attribute__((vector_size(4 * lanes)));
 using Mask = int32_t __attribute__((vector_size(4 * lanes)));
@@ -29,6 +34,13 @@ GRADWEAVE_INLINE inline V load(const void* from) {
 template <class V>
 GRADWEAVE_INLINE inline void store(void* to, V value) {
   __builtin_memcpy(to, &value, sizeof value);
+}
+
+/// Hides where a value came from. The compiler would otherwise keep dozens of addresses on the stack.
+template <class T>
+GRADWEAVE_INLINE inline T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
 }
 
 /// Lets a NaN through.
