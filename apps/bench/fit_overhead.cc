@@ -4,6 +4,8 @@
 
 #include <chrono>
 
+#include "support/images.h"
+
 namespace gradweave::bench {
 namespace {
 
@@ -53,7 +55,7 @@ void compare(std::string_view name, const Dataset& data, bool shuffle, const Set
 }  // namespace
 
 void report_fit_overhead(const Settings& settings) {
-  const Dataset data = read_images(settings.data, {.flatten = true}).train;
+  const Dataset data = apps::load_images({.data = settings.data}, "mnist", {.flatten = true}).train;
   compare("fit", {{"images", data.column("images")}, {"labels", data.column("labels")}}, false, settings);
   compare("fit_shuffled", data, true, settings);
 }

@@ -20,6 +20,10 @@ const std::map<std::string, std::function<double(const Settings&)>>& other_measu
       {"small_run", time_small_run},
       {"graph_10000", [](const Settings&) { return time_large_graph(10'000); }},
       {"graph_100000", [](const Settings&) { return time_large_graph(100'000); }},
+      {"embedding_adagrad_1000",
+       [](const Settings& settings) { return time_embedding_step(1000, Adagrad(), settings); }},
+      {"embedding_adagrad_1000000",
+       [](const Settings& settings) { return time_embedding_step(1'000'000, Adagrad(), settings); }},
       {"embedding_sgd_1000",
        [](const Settings& settings) { return time_embedding_step(1000, SGD(), settings); }},
       {"embedding_sgd_1000000",
@@ -66,7 +70,9 @@ int run(int count, char** arguments) {
   bool lists = false;
   bool peaks = false;
   app.add_option("workloads", names, "By default, the nine main ones");
-  app.add_option("--data", settings.data, "MNIST's folder");
+  app.add_option_function<std::string>(
+      "--data", [&](const std::string& path) { settings.data = path; },
+      "MNIST's folder; by default, where the demos find it");
   app.add_option("--seconds", settings.seconds, "How long each workload is timed")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--threads", settings.threads, "By default, all that are free to use")

@@ -7,8 +7,8 @@
 namespace gradweave::bench {
 
 struct Settings {
-  /// MNIST's folder. If it is empty, the demos' search finds one.
-  std::filesystem::path data;
+  /// MNIST's folder. Without it, the demos' search finds one.
+  std::optional<std::filesystem::path> data;
   double seconds = 2;
   int threads = 0;
   bool profile = false;
