@@ -3,6 +3,14 @@
 #include <cmath>
 #include <cstring>
 
+namespace {
+
+bool have_same_bits(const gw::Tensor& a, const gw::Tensor& b) {
+  return std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
+}
+
+}  // namespace
+
 gw::Tensor Dice::tensor(const gw::Shape& shape, double zeros) {
   gw::Tensor values(gw::DType::float32, shape);
   const auto unit = [&] { return static_cast<double>(engine_() >> 11) * 0x1p-53; };
@@ -16,16 +24,21 @@ std::vector<gw::Tensor> evaluate(const Model& model, const std::vector<gw::Tenso
   const gw::Graph graph;
   std::vector<gw::Output> sources;
   gw::Feeds feeds;
+  std::vector<gw::Node> writes;
   for (const gw::Tensor& input : inputs) {
     const std::string name = "input" + std::to_string(sources.size());
     if (setting.uses_variables && !sources.empty()) {
-      sources.push_back(gw::variable(graph, name, input.shape(), gw::init::values(input), {setting.dtype}));
+      const gw::Variable variable =
+          gw::variable(graph, name, input.shape(), gw::init::values(input), {setting.dtype});
+      sources.push_back(variable);
+      if (setting.trains) writes.push_back(gw::assign(variable, -variable).node());
     } else {
       feeds.emplace_back(sources.emplace_back(gw::placeholder(graph, name, input.shape(), setting.dtype)),
                          input.cast(setting.dtype));
     }
   }
-  return gw::Session(graph, setting.options).run(feeds, model(sources), gw::RunOptions{setting.profile});
+  return gw::Session(graph, setting.options)
+      .run(feeds, model(sources), writes, gw::RunOptions{setting.profile});
 }
 
 double relative_error(const gw::Tensor& found, const gw::Tensor& expected) {
@@ -43,7 +56,10 @@ std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& input
       evaluate(model, inputs, {.dtype = gw::DType::float64, .options = {.threads = 1, .rewrite = false}});
   const auto plain = evaluate(model, inputs, {.options = {.threads = 1, .rewrite = false}});
   const auto tuned = evaluate(model, inputs, {.profile = &profile});
+  const auto trained = evaluate(model, inputs, {.uses_variables = true, .trains = true});
   const auto shared = evaluate(model, inputs, {.options = {.threads = 3}});
+  const auto shared_trained =
+      evaluate(model, inputs, {.options = {.threads = 5}, .uses_variables = true, .trains = true});
   const auto steady = evaluate(model, inputs, {.uses_variables = true});
   for (size_t result = 0; result < exact.size(); ++result) {
     CAPTURE(result, profile.table());
@@ -51,7 +67,9 @@ std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& input
     REQUIRE(relative_error(tuned[result], exact[result]) < 1e-4);
     REQUIRE(relative_error(tuned[result], plain[result]) < 1e-4);
     REQUIRE(relative_error(steady[result], exact[result]) < 1e-4);
-    REQUIRE(std::memcmp(tuned[result].data(), shared[result].data(), tuned[result].byte_size()) == 0);
+    REQUIRE(relative_error(trained[result], exact[result]) < 1e-4);
+    REQUIRE(have_same_bits(tuned[result], shared[result]));
+    REQUIRE(have_same_bits(trained[result], shared_trained[result]));
   }
   std::string kernels;
   for (const gw::ProfileEntry& entry : profile.entries()) kernels += entry.kernel + " ";

@@ -32,6 +32,8 @@ struct Setting {
   gw::SessionOptions options = {.threads = 1};
   /// All inputs but the first are variables, which lets the planner pack them once.
   bool uses_variables = false;
+  /// The run also writes those variables, as a training step does.
+  bool trains = false;
   gw::Profile* profile = nullptr;
 };
 
@@ -41,5 +43,6 @@ std::vector<gw::Tensor> evaluate(const Model& model, const std::vector<gw::Tenso
 /// The largest difference over the largest expected value.
 double relative_error(const gw::Tensor& found, const gw::Tensor& expected);
 
-/// Requires agreement within 1e-4, and the same bits on one and three threads. Returns the kernels' names.
+/// Requires agreement within 1e-4, and the same bits on one thread and on several. Returns the kernels'
+/// names.
 std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs);

@@ -15,7 +15,7 @@ TEST_CASE("random products agree with the general kernels and with float64") {
       if (transposed) std::swap(down, across);
       return dice.one_in(5) ? gw::Shape{3, down, across} : gw::Shape{down, across};
     };
-    const std::vector inputs{dice.tensor(stored(rows, depth, options.transpose_a), seed % 3 == 0 ? 0.85 : 0),
+    const std::vector inputs{dice.tensor(stored(rows, depth, options.transpose_a), seed % 3 == 0 ? 0.92 : 0),
                              dice.tensor(stored(depth, columns, options.transpose_b)),
                              dice.tensor({columns})};
     CAPTURE(seed, inputs[0].shape(), inputs[1].shape());

@@ -1,5 +1,8 @@
 // Matrix products on the panel kernel. Each task takes a block of the result, and packs the part of b that it
 // needs a slab at a time, unless b does not change between runs and was packed once.
+//
+// Weights that are being trained are rewritten in every step, and moving them between cores costs more than
+// multiplying by them. So the forward product, the weights' gradient and the update all cut them by rows.
 #include "core/workers.h"
 #include "fusion/hooks.h"
 #include "fusion/layer_tail.h"
@@ -21,34 +24,51 @@ struct Grid {
   int64_t grain = 1;
 };
 
+/// What is known about b.
+enum class Weights { other, packed, trained };
+
 class Dense {
  public:
-  Dense(ProductShape shape, bool is_packed, bool relu)
+  Dense(ProductShape shape, Weights weights, bool relu)
       : shape_(std::move(shape)),
         panels_(ceil_div(shape_.columns, tuned_.panel)),
-        is_packed_(is_packed),
-        relu_(relu) {}
+        is_packed_(weights == Weights::packed),
+        relu_(relu) {
+    const bool is_deep = shape_.depth >= 4 * shape_.rows && terms() >= 2 * terms_per_task;
+    if (weights == Weights::trained && is_deep && !shape_.transpose_b && shape_.batches() == 1) halves_ = 2;
+  }
+
+  Kernel kernel() const {
+    return {*this, (halves_ - 1) * shape_.rows * shape_.columns * sizeof(float),
+            is_packed_ ? 0 : slab_elements * sizeof(float), shape_.flops()};
+  }
 
   void operator()(const Buffers& data) const {
     const Grid grid = cut(worker_count());
-    parallel_ranges(shape_.batches() * grid.down * grid.across, grid.grain,
-                    [&](int64_t begin, int64_t end, int worker) {
-                      for (int64_t block = begin; block < end; ++block)
-                        run(data, grid, block, data.worker_scratch<float>(worker));
-                    });
+    parallel_ranges(blocks(grid), grid.grain, [&](int64_t begin, int64_t end, int worker) {
+      for (int64_t block = begin; block < end; ++block)
+        run(data, grid, block, data.worker_scratch<float>(worker));
+    });
+    if (halves_ == 2) add_halves(data);
   }
 
  private:
-  /// The panel kernel's bits do not depend on the cut, so it may follow the size of the team. Few, large
+  int64_t terms() const {
+    constexpr int64_t cost_of_packing = 4;
+    return shape_.batches() * (shape_.rows + cost_of_packing) * panels_ * tuned_.panel * shape_.depth;
+  }
+  int64_t blocks(const Grid& grid) const { return shape_.batches() * halves_ * grid.down * grid.across; }
+
+  /// The panel kernel's bits do not depend on this cut, so it may follow the size of the team. Few, large
   /// blocks pack the least; a few more even out a slow thread.
   Grid cut(int64_t workers) const {
-    constexpr int64_t cost_of_packing = 4;
-    const int64_t terms =
-        shape_.batches() * (shape_.rows + cost_of_packing) * panels_ * tuned_.panel * shape_.depth;
-    const int64_t most = terms > 500 * terms_per_task * workers ? 2 * workers : workers;
-    const int64_t wanted = std::clamp<int64_t>(terms / terms_per_task, 1, most);
+    const int64_t most = terms() > 500 * terms_per_task * workers ? 2 * workers : workers;
+    const int64_t wanted = std::clamp<int64_t>(terms() / terms_per_task, 1, most);
     Grid grid{.across = ceil_div(shape_.columns, widest_block)};
-    while (shape_.batches() * grid.down * grid.across < wanted) {
+    const bool is_weight_gradient =
+        shape_.transpose_a && shape_.batches() == 1 && shape_.rows >= 4 * shape_.depth;
+    if (is_weight_gradient) grid.down = std::min({wanted, workers, ceil_div(shape_.rows, 6)});
+    while (blocks(grid) < wanted) {
       const int64_t rows = shape_.rows / grid.down;
       if (2 * grid.across <= panels_ && 2 * shape_.columns / grid.across > rows) {
         grid.across *= 2;
@@ -58,10 +78,9 @@ class Dense {
         break;
       }
     }
-    if (wanted > 1 && grid.down == 1 && grid.across > 1)
+    if (wanted > 1 && blocks(grid) == grid.across && grid.across > 1)
       grid.across = std::min(round_up(grid.across, workers), panels_);
-    grid.grain =
-        std::max<int64_t>(shape_.batches() * grid.down * grid.across / (wanted == 1 ? 1 : 8 * wanted), 1);
+    grid.grain = std::max<int64_t>(blocks(grid) / (wanted == 1 ? 1 : 8 * wanted), 1);
     return grid;
   }
 
@@ -71,10 +90,16 @@ class Dense {
     const auto column = [&](int64_t index) {
       return std::min(panels_ * index / grid.across * panel, shape_.columns);
     };
-    const int64_t y = block / grid.across % grid.down;
+    const auto term = [&](int64_t index) { return shape_.depth * index / halves_; };
     const int64_t x = block % grid.across;
-    const auto part = shape_.part(data.in<float>(0), data.in<float>(1), data.out<float>(),
-                                  block / (grid.down * grid.across), row(y), column(x));
+    const int64_t y = block / grid.across % grid.down;
+    const int64_t layer = block / (grid.across * grid.down);
+    const int64_t half = layer % halves_;
+    auto part = shape_.part(data.in<float>(0), data.in<float>(1),
+                            half == 0 ? data.out<float>() : data.scratch<float>(), layer / halves_, row(y),
+                            column(x));
+    part.a.data += term(half) * (part.a.transposed ? part.a.stride : 1);
+    part.b.data += term(half) * part.b.stride;
     kernels::PanelProduct product{.a = part.a.data,
                                   .a_rows = {part.a.transposed ? 1 : part.a.stride},
                                   .a_depth = {part.a.transposed ? part.a.stride : 1},
@@ -83,9 +108,9 @@ class Dense {
                                   .c_rows = {part.c_stride},
                                   .rows = row(y + 1) - row(y),
                                   .columns = column(x + 1) - column(x),
-                                  .depth = part.depth,
-                                  .epilogue = LayerTail::epilogue(data, relu_),
+                                  .depth = term(half + 1) - term(half),
                                   .skips_zeros = shape_.rows >= 24 && panels_ >= 4};
+    if (half == 0) product.epilogue = LayerTail::epilogue(data, relu_ && halves_ == 1);
     if (product.epilogue.bias) product.epilogue.bias += column(x);
     if (is_packed_) product.b = {data.in<float>(1) + column(x) * part.depth, panel, part.depth * panel};
     // A narrow b, or one that is read only once, is as good where it lies.
@@ -95,11 +120,12 @@ class Dense {
     multiply_by_slabs(product, part.b, slab);
   }
 
-  void multiply_by_slabs(kernels::PanelProduct product, kernels::Matrix<float> b, float* slab) const {
-    const int64_t columns = product.columns;
+  void multiply_by_slabs(const kernels::PanelProduct& whole, kernels::Matrix<float> b, float* slab) const {
+    const int64_t columns = whole.columns;
     const int64_t deepest = slab_elements / round_up(columns, tuned_.panel);
-    const int64_t depth = ceil_div(shape_.depth, ceil_div(shape_.depth, deepest));
-    for (int64_t left = shape_.depth; left > 0; product.resumes = true) {
+    const int64_t depth = ceil_div(whole.depth, ceil_div(whole.depth, deepest));
+    kernels::PanelProduct product = whole;
+    for (int64_t left = whole.depth; left > 0; product.resumes = true) {
       product.depth = std::min(depth, left);
       left -= product.depth;
       tuned_.pack(b, product.depth, columns, slab);
@@ -108,17 +134,30 @@ class Dense {
       product.upcoming = {b.data, b.transposed && next > 0 ? columns : next, b.transposed ? next : columns,
                           b.stride};
       product.b = {slab, tuned_.panel, product.depth * tuned_.panel};
-      product.epilogue.relu = relu_ && left == 0;
+      product.epilogue.relu = whole.epilogue.relu && left == 0;
       tuned_.multiply(product);
       if (left > 0) product.a += product.depth * product.a_depth.stride;
     }
   }
 
+  void add_halves(const Buffers& data) const {
+    parallel_ranges(shape_.rows * shape_.columns, 8192, [&](int64_t begin, int64_t end, int) {
+      float* sums = data.out<float>() + begin;
+      const void* operands[] = {sums, data.scratch<float>() + begin};
+      add_(operands, sums, end - begin, 0);
+      if (relu_) rectify_(operands, sums, end - begin, 0);
+    });
+  }
+
   const kernels::Tuned& tuned_ = kernel_table().tuned;
+  kernels::MapFunction add_ = kernel_table().find_map("AddV2", DType::float32);
+  kernels::MapFunction rectify_ = kernel_table().find_map("Relu", DType::float32);
   ProductShape shape_;
   int64_t panels_;
   bool is_packed_;
   bool relu_;
+  /// The parts that the depth is cut into. That changes the bits, so the shapes alone decide it.
+  int64_t halves_ = 1;
 };
 
 plan::Value packed_weights(plan::Rewriter& rewriter, const plan::Value& weights, const ProductShape& shape) {
@@ -146,9 +185,11 @@ void fuse_dense(plan::Rewriter& rewriter) {
   const bool is_packed =
       rewriter.is_steady(step.inputs[1]) && infos[1].shape.size() == shape.depth * shape.columns;
   const plan::Value weights = is_packed ? packed_weights(rewriter, step.inputs[1], shape) : step.inputs[1];
-  plan::Step& fused = rewriter.add(
-      tail.name("Product"), tail.inputs(step.inputs[0], weights), {{DType::float32, tail.result.shape}},
-      {Dense(shape, is_packed, tail.relu), 0, is_packed ? 0 : slab_elements * sizeof(float), shape.flops()});
+  const bool is_variable = step.inputs[1].step->kind == plan::StepKind::variable;
+  const Weights kind = is_packed ? Weights::packed : is_variable ? Weights::trained : Weights::other;
+  plan::Step& fused =
+      rewriter.add(tail.name("Product"), tail.inputs(step.inputs[0], weights),
+                   {{DType::float32, tail.result.shape}}, Dense(shape, kind, tail.relu).kernel());
   plan::Rewriter::replace(tail.result, fused.output());
 }
 
