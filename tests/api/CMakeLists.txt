@@ -26,3 +26,4 @@ foreach(page IN LISTS pages)
 endforeach()
 
 add_test(NAME docs_extending COMMAND example_extending_1)
+add_test(NAME docs_graphs COMMAND example_graphs_1)
