@@ -32,6 +32,17 @@ std::vector<Gradient> clipped(std::vector<Gradient> gradients, const MinimizeOpt
   return gradients;
 }
 
+/// Our planner puts an update after every read of the old value by itself. TensorFlow does not, and in an
+/// exported graph would change weights that other gradients are still reading.
+Node all_computed(const std::vector<Output>& gradients) {
+  std::vector<Node> nodes;
+  // To wait for a node with several outputs would compute it even where its gradient is fed.
+  for (const Output& value : gradients) {
+    nodes.push_back((value.node().output_count() == 1 ? value : identity(value)).node());
+  }
+  return group(nodes, "all_gradients");
+}
+
 }  // namespace
 
 Variable global_step(const Graph& graph) {
@@ -81,7 +92,12 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): opening a scope moves the original.
   const std::string outer_scope = graph.written_scope_path();
   const Scope scope = graph.scope(name());
-  std::vector<Node> updates = build_updates(clipped(gradients, options), outer_scope);
+  std::vector<Node> updates;
+  {
+    const std::vector<Gradient> applied = clipped(gradients, options);
+    const Scope after = graph.control_dependencies({all_computed(values)});
+    updates = build_updates(applied, outer_scope);
+  }
   for (const Node& update : statistics_updates(keys, values)) updates.push_back(update);
   if (options.global_step) {
     const Scope after = graph.control_dependencies(updates);

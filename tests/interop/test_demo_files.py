@@ -99,6 +99,10 @@ def test_tensorflow_computes_the_same_loss_and_gradients_from_the_logged_graph(
         variables = [op.inputs[0] for op in updates]
         loss = graph.get_tensor_by_name(LOSSES[demo])
         by_tensorflow = [loss, *tf.gradients(loss, variables)]
+    for update in updates:
+        # Else TensorFlow would race: its updates write in place, while other gradients read.
+        (gate,) = update.control_inputs
+        assert set(gate.control_inputs) == {op.inputs[-1].op for op in updates}
     by_us = [loss, *(op.inputs[-1] for op in updates)]
 
     draw = np.random.default_rng(2)
