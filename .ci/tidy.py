@@ -40,6 +40,7 @@ def check(source: Path, folder: Path, entry: Entry | None) -> bool:
         "-p",
         str(folder),
         "--extra-arg=-Wno-unknown-warning-option",
+        "--extra-arg=-Wno-unused-command-line-argument",
         str(source),
     ]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)

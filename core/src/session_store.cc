@@ -21,7 +21,10 @@ std::shared_ptr<DerivedValue> SessionStore::derived(const Tensor& source, const 
   if (const auto entry = derived_.find(key); entry != derived_.end()) {
     if (std::shared_ptr<DerivedValue> shared = entry->second.lock()) return shared;
   }
-  std::erase_if(derived_, [](const auto& entry) { return entry.second.expired(); });
+  if (derived_.size() >= 2 * derived_after_sweep_) {
+    std::erase_if(derived_, [](const auto& entry) { return entry.second.expired(); });
+    derived_after_sweep_ = derived_.size();
+  }
   auto created = std::make_shared<DerivedValue>();
   created->source = source;
   created->variable = variable;

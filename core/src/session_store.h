@@ -43,6 +43,7 @@ class SessionStore {
  private:
   std::unordered_map<int, StoredVariable> variables_;
   std::map<std::pair<const void*, std::string>, std::weak_ptr<DerivedValue>> derived_;
+  size_t derived_after_sweep_ = 0;
   RandomCounters random_counters_;
 };
 

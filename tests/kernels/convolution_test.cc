@@ -132,3 +132,30 @@ TEST_CASE("a NaN anywhere in a convolution's operands reaches the loss") {
     REQUIRE(std::isnan(loss[0].item<float>()));
   }
 }
+
+TEST_CASE("a filter's gradient over millions of equal pixels does not drift") {
+  gw::Tensor images(gw::DType::float32, {256, 96, 96, 1});
+  std::ranges::fill(images.values<float>(), 1.0F);
+  const auto gradient = [](const std::vector<gw::Output>& in) {
+    return gw::gradients(gw::reduce_mean(gw::conv2d(in[0], in[1], {.padding = gw::Padding::valid})), {in[1]});
+  };
+  const gw::Tensor found = evaluate(gradient, {images, gw::Tensor(gw::DType::float32, {3, 3, 1, 4})}, {})[0];
+  for (const float value : found.values<float>()) CHECK(value == Approx(0.25).epsilon(1e-4));
+}
+
+TEST_CASE("an op without outputs may read a convolution's incoming gradient") {
+  static constexpr gw::OpDef watch{
+      .type = "Watch",
+      .infer = [](const gw::OpContext&) { return std::vector<gw::TensorInfo>(); },
+      .prepare = [](const gw::OpContext&) { return gw::Kernel{[](const gw::Buffers&) {}}; },
+      .kind = gw::OpKind::stateful};
+  Dice dice(5);
+  check_tuned(
+      [](const std::vector<gw::Output>& in) {
+        const gw::Output y = gw::conv2d(in[0], in[1]);
+        const std::vector<gw::Output> slopes = gw::gradients(gw::square(y), {y, in[1]});
+        const gw::Scope after = y.graph().control_dependencies({y.graph().add(watch, {slopes[0]})});
+        return std::vector{gw::identity(slopes[1])};
+      },
+      {dice.tensor({2, 5, 5, 3}), dice.tensor({3, 3, 3, 4})});
+}

@@ -60,3 +60,19 @@ TEST_CASE("packed weights follow their variable") {
   session.set_value(w, gw::Tensor::of<float>({2, 1}, {1, -1}));
   CHECK(session.run({{x, input}}, y).item<float>() == -1);
 }
+
+TEST_CASE("a product of a million equal terms does not drift") {
+  gw::Tensor tenths(gw::DType::float32, {1'000'000, 4});
+  std::ranges::fill(tenths.values<float>(), 0.1F);
+  check_tuned(
+      [](const auto& in) {
+        return std::vector{gw::matmul(in[0], gw::ones_like(in[0]), {.transpose_a = true})};
+      },
+      {tenths});
+}
+
+TEST_CASE("a product too deep for one chain keeps its bias, its ReLU and its bits") {
+  Dice dice(2);
+  check_tuned([](const auto& in) { return std::vector{gw::relu(gw::matmul(in[0], in[1]) + in[2])}; },
+              {dice.tensor({25, 8300}, 0.95), dice.tensor({8300, 140}), dice.tensor({140})});
+}

@@ -7,6 +7,7 @@
 #include <gradweave/core/op.h>
 
 #include <deque>
+#include <tuple>
 #include <unordered_set>
 
 namespace gradweave::plan {
@@ -73,8 +74,8 @@ struct Step {
   int position = 0;
   bool alive = true;
   std::vector<int> use_counts;
-  /// Every step that reads this one, and perhaps some that have ceased to.
-  std::vector<Step*> readers;
+  /// Every step that reads this one, with the input at which it does, and perhaps some that have ceased to.
+  std::vector<std::pair<Step*, size_t>> uses;
 
   bool is_write() const { return kind == StepKind::compute && !variables.empty(); }
   /// Whether it must run even if nothing reads it.
@@ -90,6 +91,8 @@ class Program {
   Step& add(Step step);
   const Attrs* keep(Attrs attrs) { return &attrs_.emplace_back(std::move(attrs)); }
   static void set_input(Step& step, size_t index, const Value& source);
+  /// Counts the step among the readers of its inputs.
+  static void record_uses(Step& step);
   /// Makes every reader of `old` read `replacement`, which must have as many elements.
   static void redirect(const Value& old, const Value& replacement);
   /// Removes the step, and then whatever only it needed. Returns the nodes of the removed steps.
@@ -144,6 +147,8 @@ class Rewriter {
  private:
   Program& program_;
   std::unordered_set<int> written_variables_;
+  /// By source and derivation.
+  std::map<std::tuple<const Step*, int, std::string>, Step*> derived_;
 };
 
 }  // namespace gradweave::plan

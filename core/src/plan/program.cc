@@ -10,6 +10,10 @@ bool is_unused(const Step& step) {
          std::ranges::all_of(step.use_counts, [](int count) { return count == 0; });
 }
 
+bool still_reads(const Step& reader, size_t index, const Value& value) {
+  return reader.alive && index < reader.inputs.size() && reader.inputs[index].same_data(value);
+}
+
 }  // namespace
 
 DType Value::dtype() const { return step->outputs[output].dtype; }
@@ -43,12 +47,16 @@ Step& Program::add(Step step) {
   step.id = static_cast<int>(steps_.size());
   Step& added = steps_.emplace_back(std::move(step));
   added.use_counts.resize(added.outputs.size());
-  for (const Value& input : added.inputs) {
-    ++input.step->use_counts[input.output];
-    input.step->readers.push_back(&added);
-    added.position = std::max(added.position, input.step->position);
-  }
+  record_uses(added);
+  for (const Value& input : added.inputs) added.position = std::max(added.position, input.step->position);
   return added;
+}
+
+void Program::record_uses(Step& step) {
+  for (size_t index = 0; const Value& input : step.inputs) {
+    ++input.step->use_counts[input.output];
+    input.step->uses.emplace_back(&step, index++);
+  }
 }
 
 void Program::set_input(Step& step, size_t index, const Value& source) {
@@ -57,14 +65,13 @@ void Program::set_input(Step& step, size_t index, const Value& source) {
   input.step = source.step;
   input.output = source.output;
   ++source.step->use_counts[source.output];
-  source.step->readers.push_back(&step);
+  source.step->uses.emplace_back(&step, index);
 }
 
 void Program::redirect(const Value& old, const Value& replacement) {
-  for (Step* reader : readers(old)) {
-    for (size_t index = 0; index < reader->inputs.size(); ++index) {
-      if (reader->inputs[index].same_data(old)) set_input(*reader, index, replacement);
-    }
+  // A copy, since the replacement may be another output of the same step.
+  for (const auto& [reader, index] : std::vector(old.step->uses)) {
+    if (still_reads(*reader, index, old)) set_input(*reader, index, replacement);
   }
 }
 
@@ -97,11 +104,8 @@ void Program::remove_unused() {
 std::vector<Step*> Program::readers(const Value& value) {
   std::vector<Step*> found;
   std::unordered_set<const Step*> seen;
-  const auto is_value = [&](const Value& input) { return input.same_data(value); };
-  for (Step* reader : value.step->readers) {
-    if (reader->alive && seen.insert(reader).second && std::ranges::any_of(reader->inputs, is_value)) {
-      found.push_back(reader);
-    }
+  for (const auto& [reader, index] : value.step->uses) {
+    if (still_reads(*reader, index, value) && seen.insert(reader).second) found.push_back(reader);
   }
   return found;
 }

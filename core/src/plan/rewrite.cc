@@ -32,10 +32,10 @@ Step& Rewriter::add(std::string name, std::vector<Value> inputs, std::vector<Ten
 Value Rewriter::derive(std::string name, const std::string& variant, const Value& source, TensorInfo output,
                        Kernel kernel) {
   const std::string derivation = fmt::format("{} {} {}", name, variant, source.shape);
-  for (Step* reader : Program::readers(source)) {
-    if (reader->derivation == derivation) return reader->output();
-  }
+  Step*& known = derived_[{source.step, source.output, derivation}];
+  if (known && known->alive) return known->output();
   Step& added = add(std::move(name), {source}, {std::move(output)}, std::move(kernel));
+  known = &added;
   added.derivation = derivation;
   added.outlives_run = is_steady(source);
   added.nodes = step->nodes;
@@ -57,14 +57,12 @@ void Rewriter::replace(const Value& old, const Value& replacement) {
 }
 
 void Rewriter::reimplement(std::string name, std::vector<Value> inputs, Kernel kernel) const {
-  for (const Value& input : inputs) {
-    ++input.step->use_counts[input.output];
-    input.step->readers.push_back(step);
-  }
   step->op = nullptr;
   step->type = std::move(name);
   step->kernel = std::move(kernel);
-  for (const Value& old : std::exchange(step->inputs, std::move(inputs))) {
+  const std::vector<Value> old_inputs = std::exchange(step->inputs, std::move(inputs));
+  Program::record_uses(*step);
+  for (const Value& old : old_inputs) {
     --old.step->use_counts[old.output];
     const std::vector<int> absorbed = Program::remove_if_unused(*old.step);
     step->nodes.insert(step->nodes.end(), absorbed.begin(), absorbed.end());

@@ -15,8 +15,9 @@ Convolution convolution_of(const Step& step) {
 }
 
 bool is_bias_gradient(const Step& step, const Value& dy) {
+  if (step.type != "Sum" && step.type != "BiasAddGrad") return false;
   if (step.inputs[0] != dy || step.outputs[0].shape.size() != dy.shape[3]) return false;
-  if (step.type != "Sum") return step.type == "BiasAddGrad";
+  if (step.type == "BiasAddGrad") return true;
   const Dims axes = step.inputs[1].constant().to_vector<int64_t>();
   return dy.shape[3] == 1 || std::ranges::none_of(axes, [](int64_t axis) { return axis == 3 || axis == -1; });
 }

@@ -16,6 +16,8 @@ constexpr int64_t widest_block = 256;
 constexpr int64_t slab_elements = 32 * 1024;
 /// Fewer multiply-adds than this are quicker on one thread.
 constexpr int64_t terms_per_task = 100'000;
+/// A longer chain of float32 additions drifts, so deeper products are summed in slabs of a fixed depth.
+constexpr int64_t longest_chain = 8192;
 
 /// How many blocks one product is cut into, and how many of those make a task.
 struct Grid {
@@ -114,7 +116,8 @@ class Dense {
     if (product.epilogue.bias) product.epilogue.bias += column(x);
     if (is_packed_) product.b = {data.in<float>(1) + column(x) * part.depth, panel, part.depth * panel};
     // A narrow b, or one that is read only once, is as good where it lies.
-    const bool is_readable = !part.b.transposed && product.columns % (panel / 2) == 0;
+    const bool is_readable =
+        shape_.depth <= longest_chain && !part.b.transposed && product.columns % (panel / 2) == 0;
     if (is_packed_ || (is_readable && (part.b.stride <= 4 * panel || product.rows <= 6)))
       return tuned_.multiply(product);
     multiply_by_slabs(product, part.b, slab);
@@ -122,10 +125,13 @@ class Dense {
 
   void multiply_by_slabs(const kernels::PanelProduct& whole, kernels::Matrix<float> b, float* slab) const {
     const int64_t columns = whole.columns;
-    const int64_t deepest = slab_elements / round_up(columns, tuned_.panel);
+    const bool is_long = shape_.depth > longest_chain;
+    const int64_t width = is_long ? std::clamp<int64_t>(panels_ * tuned_.panel, 32, widest_block)
+                                  : round_up(columns, tuned_.panel);
+    const int64_t deepest = slab_elements / width;
     const int64_t depth = ceil_div(whole.depth, ceil_div(whole.depth, deepest));
     kernels::PanelProduct product = whole;
-    for (int64_t left = whole.depth; left > 0; product.resumes = true) {
+    for (int64_t left = whole.depth; left > 0; (is_long ? product.adds : product.resumes) = true) {
       product.depth = std::min(depth, left);
       left -= product.depth;
       tuned_.pack(b, product.depth, columns, slab);
@@ -182,8 +188,8 @@ void fuse_dense(plan::Rewriter& rewriter) {
   const Infos infos = step.input_infos();
   const ProductShape shape({step.type, *step.attrs, infos, step.outputs});
   const LayerTail tail(step.output());
-  const bool is_packed =
-      rewriter.is_steady(step.inputs[1]) && infos[1].shape.size() == shape.depth * shape.columns;
+  const bool is_packed = shape.depth <= longest_chain && rewriter.is_steady(step.inputs[1]) &&
+                         infos[1].shape.size() == shape.depth * shape.columns;
   const plan::Value weights = is_packed ? packed_weights(rewriter, step.inputs[1], shape) : step.inputs[1];
   const bool is_variable = step.inputs[1].step->kind == plan::StepKind::variable;
   const Weights kind = is_packed ? Weights::packed : is_variable ? Weights::trained : Weights::other;

@@ -64,17 +64,16 @@ class Direct : public ConvMethod {
   void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue, float* y,
                float* scratch) const override {
     const int64_t patch = shape.patch_size();
-    tuned_.multiply({padded(piece, x, scratch),
-                     {0, &pixels_[piece.first_row * window_.x.output]},
-                     {0, taps_.data()},
-                     {filter, tuned_.panel, patch * tuned_.panel},
-                     y,
-                     {shape.filters},
-                     piece.images * piece.rows * window_.x.output,
-                     shape.filters,
-                     patch,
-                     false,
-                     epilogue});
+    tuned_.multiply({.a = padded(piece, x, scratch),
+                     .a_rows = {0, &pixels_[piece.first_row * window_.x.output]},
+                     .a_depth = {0, taps_.data()},
+                     .b = {filter, tuned_.panel, patch * tuned_.panel},
+                     .c = y,
+                     .c_rows = {shape.filters},
+                     .rows = piece.images * piece.rows * window_.x.output,
+                     .columns = shape.filters,
+                     .depth = patch,
+                     .epilogue = epilogue});
   }
 
   void backward(const BackwardPiece& piece, float* scratch) const override {
@@ -129,16 +128,16 @@ class Direct : public ConvMethod {
         tuned_.pack({dy.data, filters}, depth, filters, scratch + padded_size());
         dy = {scratch + padded_size(), panel, depth * panel};
       }
-      tuned_.multiply({x,
-                       {0, taps_.data()},
-                       {0, &pixels_[first]},
-                       dy,
-                       piece.filter_sums,
-                       {filters},
-                       shape.patch_size(),
-                       filters,
-                       depth,
-                       piece.resumes || first > 0});
+      tuned_.multiply({.a = x,
+                       .a_rows = {0, taps_.data()},
+                       .a_depth = {0, &pixels_[first]},
+                       .b = dy,
+                       .c = piece.filter_sums,
+                       .c_rows = {filters},
+                       .rows = shape.patch_size(),
+                       .columns = filters,
+                       .depth = depth,
+                       .adds = piece.resumes || first > 0});
     }
   }
 
@@ -149,15 +148,15 @@ class Direct : public ConvMethod {
     const int64_t run_length = shape.patch_size() / runs_;
     for (int64_t first = 0, pixels = piece.images * shape.output_pixels(); first < pixels; first += band) {
       for (int64_t run = 0; run < runs_; ++run) {
-        tuned_.multiply({piece.dy + first * filters,
-                         {filters},
-                         {1},
-                         {piece.filter + run * packed_run_size(), tuned_.panel, filters * tuned_.panel},
-                         sums + taps_[run * run_length],
-                         {0, &pixels_[first]},
-                         std::min(band, pixels - first),
-                         run_length,
-                         filters});
+        tuned_.multiply({.a = piece.dy + first * filters,
+                         .a_rows = {filters},
+                         .b = {piece.filter + run * packed_run_size(), tuned_.panel, filters * tuned_.panel},
+                         .c = sums + taps_[run * run_length],
+                         .c_rows = {0, &pixels_[first]},
+                         .rows = std::min(band, pixels - first),
+                         .columns = run_length,
+                         .depth = filters,
+                         .adds = true});
       }
     }
     for (int64_t image = 0; needs_padding() && image < piece.images; ++image) {

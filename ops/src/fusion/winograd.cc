@@ -96,7 +96,7 @@ class Winograd : public ConvMethod {
                                .rows = window_.channels,
                                .columns = filters_,
                                .depth = in.count,
-                               .resumes = piece.resumes || in.first > 0,
+                               .adds = piece.resumes || in.first > 0,
                                .upcoming = share(piece.x + size, size, frequency)});
             }
             // The input's gradient takes the place of the input, which is still in the cache.

@@ -166,7 +166,7 @@ void multiply(const PanelProduct& whole) {
       part.c += column;
       part.columns = columns;
       part.depth = whole.depth * (block + 1) / blocks - first;
-      part.resumes |= block > 0;
+      part.resumes |= block > 0 && !whole.adds;
       part.epilogue = {whole.epilogue.bias ? whole.epilogue.bias + column : nullptr,
                        whole.epilogue.relu && block + 1 == blocks};
       multiply_block(part, fetcher);

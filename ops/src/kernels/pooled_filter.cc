@@ -67,8 +67,7 @@ GRADWEAVE_INLINE inline void add_lists(const Winner* list, const int32_t* ends, 
         GRADWEAVE_UNROLL for (int x = 0; x < side; ++x) visit(taps[y][x], y, x);
       }
     };
-    for_each_tap([&](Vector& sum, int y, int x)
-                     GRADWEAVE_INLINE { sum = load(sums + (y * side + x) * lanes); });
+    for_each_tap([](Vector& sum, int, int) GRADWEAVE_INLINE { sum = Vector{}; });
     for (const Winner* end = list + ends[filter]; winner < end; ++winner) {
       if (!fetcher.is_done()) fetcher.fetch();
       const float* row = band + winner->offset;
@@ -77,8 +76,10 @@ GRADWEAVE_INLINE inline void add_lists(const Winner* list, const int32_t* ends, 
         sum += winner->gradient * load(row + x * lanes);
       });
     }
-    for_each_tap([&](Vector& sum, int y, int x)
-                     GRADWEAVE_INLINE { store(sums + (y * side + x) * lanes, sum); });
+    for_each_tap([&](Vector& sum, int y, int x) GRADWEAVE_INLINE {
+      float* total = sums + (y * side + x) * lanes;
+      store(total, load(total) + sum);
+    });
   }
 }
 

@@ -47,10 +47,9 @@ GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<ro
     });
   };
 
-  const bool overlaps = walk == Walk::strided && p.c_rows.offsets;
-  if (p.resumes && !overlaps) {
+  if (p.resumes) {
     with_rows_of_c([&](Vector& sum, const float* c, int v) GRADWEAVE_INLINE { sum = get(c, v); });
-  } else if (p.epilogue.bias) {
+  } else if (p.epilogue.bias && !p.adds) {
     for_each_sum([&](Vector& sum, int, int v) GRADWEAVE_INLINE { sum = get(p.epilogue.bias + column, v); });
   } else {
     for_each_sum([&](Vector& sum, int, int) GRADWEAVE_INLINE { sum = Vector{}; });
@@ -79,12 +78,13 @@ GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<ro
   }
   for (; left > 0; --left) add_term();
 
-  if (overlaps) {
+  if (walk == Walk::strided && p.c_rows.offsets) {
     return for_each_sum([&](Vector& sum, int r, int v) GRADWEAVE_INLINE {
       float* c = p.c + p.c_rows.offsets[strip.first_row + r] + column;
       put(c, v, get(c, v) + sum);
     });
   }
+  if (p.adds) with_rows_of_c([&](Vector& sum, const float* c, int v) GRADWEAVE_INLINE { sum += get(c, v); });
   // A zero term can change the sign of a zero sum. This makes the bits the same with and without it.
   if (p.skips_zeros) for_each_sum([](Vector& sum, int, int) GRADWEAVE_INLINE { sum += 0.0F; });
   if (p.epilogue.relu) for_each_sum([](Vector& sum, int, int) GRADWEAVE_INLINE { sum = rectified(sum); });

@@ -48,13 +48,15 @@ struct PanelProduct {
   Spacing a_depth;
   Panels b;
   float* c;
-  /// With offsets, the rows of c may overlap, and the product is added to them. a_depth then has none.
+  /// Offsets need `adds`, and an a_depth without any. The rows may then overlap.
   Spacing c_rows;
   int64_t rows;
   int64_t columns;
   int64_t depth;
   /// Goes on from the sums in c, in place of the bias.
   bool resumes = false;
+  /// Sums on its own, and then adds that to c. Long sums that are made in such parts do not drift.
+  bool adds = false;
   Epilogue epilogue = {};
   /// Worth it if a has many zeros and b is wide. a must be a plain or a transposed matrix.
   bool skips_zeros = false;
