@@ -11,8 +11,6 @@ using gw::Tensor;
 
 namespace {
 
-thread_local int64_t allocations = 0;
-
 /// How often `action` sets up the kernel of `plus`, and how often it runs it.
 std::pair<int, int> work_of(const std::function<void()>& action) {
   plus_counts.prepared = plus_counts.ran = 0;
@@ -24,6 +22,8 @@ std::pair<int, int> work_of(const std::function<void()>& action) {
 
 // AddressSanitizer has an operator new of its own.
 #ifndef __SANITIZE_ADDRESS__
+static thread_local int64_t allocations = 0;
+
 void* operator new(size_t bytes) {
   ++allocations;
   if (void* memory = std::malloc(bytes)) return memory;

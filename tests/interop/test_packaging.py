@@ -42,8 +42,7 @@ class User:
 
     def __init__(self, folder, compiler, data):
         self.folder, self.compiler, self.data = folder, compiler, data
-        page = next(path for path in (ROOT / "README.md", ROOT / "docs/extending.md") if path.exists())
-        blocks = re.findall(r"^```cpp\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+        blocks = re.findall(r"^```cpp\n(.*?)^```", (ROOT / "README.md").read_text(), re.DOTALL | re.MULTILINE)
         (folder / "example.cc").write_text(next(block for block in blocks if "int main(" in block))
 
     def build_with_cmake(self, way, *options):
@@ -64,7 +63,11 @@ class User:
         return self.folder / "build/example"
 
     def run(self, program):
-        assert call(program, self.data, cwd=self.folder).strip()
+        losses = [
+            float(loss) for loss in re.findall(r"loss (\S+)", call(program, self.data, cwd=self.folder))
+        ]
+        assert losses[-1] < losses[0]
+        assert list(self.folder.glob("runs/*/events.out.tfevents.*"))
 
 
 @pytest.fixture
