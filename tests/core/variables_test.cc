@@ -78,7 +78,7 @@ TEST_CASE("a variable made from another starts as that one did, even if training
   const Graph g;
   const Variable online = scalar_variable(g, "online", 1);
   const Variable target =
-      variable(g, "target", {}, [&](const Graph&, const gw::Shape&, gw::DType) { return online; });
+      variable(g, "target", {}, [&](const Graph&, const gw::Shape&, gw::DType) { return Output(online); });
   Session session(g);
   session.run(increment(online, online));
   CHECK(session.run(target).item<float>() == 1);

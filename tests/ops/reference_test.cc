@@ -67,7 +67,8 @@ TEST_CASE("the reference lists every op and every function, and says which have 
     if (!Names{"gradients", "init", "layers", "table"}.contains(header.path().stem()))
       functions.merge(declared_in(header));
   }
-  CHECK(lacking(ops, listed_ops) == Names{});
-  CHECK(lacking(functions, listed_functions) == Names{});
-  CHECK(lacking(listed_functions, functions) == Names{});
+  const Names none;
+  CHECK(lacking(ops, listed_ops) == none);
+  CHECK(lacking(functions, listed_functions) == none);
+  CHECK(lacking(listed_functions, functions) == none);
 }

@@ -180,8 +180,10 @@ TEST_CASE("every op has a case, and a gradient or the word that it has none") {
     if (reached.erase(std::string(op->type)) == 0) without_case.emplace(op->type);
     if (!op->gradient) without_gradient.emplace(op->type);
   }
-  CHECK(without_case == Types{});
-  CHECK(without_gradient == Types{});
+  CAPTURE(without_case, without_gradient);
+  CHECK(without_case.empty());
+  CHECK(without_gradient.empty());
   INFO("an op that is built but not listed cannot be imported");
-  CHECK(reached == Types{});
+  CAPTURE(reached);
+  CHECK(reached.empty());
 }
