@@ -106,7 +106,7 @@ def test_installed_headers_show_no_dependency(installed):
 def test_installed_libraries_cannot_clash_with_a_users_eigen_or_tensorflow(installed):
     symbols = call("nm", "--demangle", "--extern-only", *installed.rglob("libgradweave_*"))
     assert "gradweave::Session" in symbols
-    assert re.findall(r".*\b(?:Eigen|tensorflow|tensorboard)::.*", symbols) == []
+    assert re.findall(r"\b(?:Eigen|tensorflow|tensorboard)::\w*", symbols) == []
 
 
 def test_installed_cmake_package(user, installed):
