@@ -23,6 +23,15 @@ def test_without_apt_it_names_what_is_missing(tmp_path):
     assert "catch2" not in result.stderr
 
 
+def test_check_all_refuses_an_unknown_part_and_the_manual_lists_the_known_ones():
+    result = subprocess.run([HERE.parents[1] / "run", "check-all", "sparc"], capture_output=True, text=True)
+    assert result.returncode == 2
+    parts = result.stderr.partition("one of: ")[2].split()
+    assert "aarch64" in parts
+    manual = (HERE.parents[1] / "docs/testing.md").read_text()
+    assert [part for part in parts if f"| `{part}` |" not in manual] == []
+
+
 @pytest.mark.parametrize(("no_skips", "status"), [("", 0), ("1", 1)])
 def test_a_skip_says_why_and_can_be_forbidden(tmp_path, no_skips, status):
     for name in ("conftest.py", "pytest.ini"):

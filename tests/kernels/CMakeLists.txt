@@ -1,9 +1,12 @@
-gradweave_test(kernels LINKS gradweave::optim SOURCES
-  allocation_test.cc
+gradweave_test(kernels LINKS gradweave::ops SOURCES
   chain_test.cc
   compare.cc
   convolution_test.cc
   product_test.cc)
+if(TARGET gradweave::optim)
+  target_sources(test_kernels PRIVATE allocation_test.cc)
+  target_link_libraries(test_kernels PRIVATE gradweave::optim)
+endif()
 
 get_directory_property(instruction_sets DIRECTORY ../ops DEFINITION instruction_sets)
 foreach(name IN LISTS instruction_sets)
