@@ -1,21 +1,55 @@
-# Writes each ```cpp block of a Markdown file that is a whole program to FOLDER/<page>_<n>.cc, and lists those
-# files in RESULT.
-function(gradweave_extract_examples page folder result)
+# Takes the C++ out of the manual's pages, so that it can be compiled.
+
+# Sets RESULT to a #line directive for the place in PAGE, whose content is TEXT, at which REST begins.
+function(gradweave_line_directive page text rest result)
+  string(LENGTH "${text}" whole)
+  string(LENGTH "${rest}" left)
+  math(EXPR passed "${whole} - ${left}")
+  string(SUBSTRING "${text}" 0 ${passed} before)
+  string(REGEX MATCHALL "\n" breaks "\n${before}")
+  list(LENGTH breaks line)
+  set(${result} "#line ${line} \"${page}\"\n" PARENT_SCOPE)
+endfunction()
+
+# Writes each ```cpp block of PAGE that is a whole program to FOLDER/<page>_<n>.cc, and lists those files in
+# PROGRAMS. FRAGMENTS gets a function for each other block, and for each cell of a table's column "gradweave" that
+# holds code. These are in the namespace manual::<page>, where they find the names that they take for granted.
+function(gradweave_extract_examples page folder programs fragments)
   get_filename_component(stem ${page} NAME_WE)
   string(TOLOWER ${stem} stem)
-  file(READ ${page} rest)
+  string(MAKE_C_IDENTIFIER ${stem} stem)
+  file(READ ${page} text)
   set(files "")
+  set(functions "")
+  set(count 0)
+
+  set(rest "${text}")
   while(rest MATCHES "\n```cpp\n(.*)")
     set(rest "${CMAKE_MATCH_1}")
     string(FIND "${rest}" "\n```" end)
     string(SUBSTRING "${rest}" 0 ${end} block)
+    gradweave_line_directive(${page} "${text}" "${rest}" line)
     if(block MATCHES "int main\\(")
       list(LENGTH files number)
       math(EXPR number "${number} + 1")
       set(file ${folder}/${stem}_${number}.cc)
       file(CONFIGURE OUTPUT ${file} CONTENT "@block@\n" @ONLY)
       list(APPEND files ${file})
+    else()
+      math(EXPR count "${count} + 1")
+      string(APPEND functions "void fragment_${count}() {\n${line}${block}\n}\n")
     endif()
   endwhile()
-  set(${result} ${files} PARENT_SCOPE)
+
+  set(rest "${text}")
+  while(text MATCHES "\n\\| TensorFlow \\| gradweave \\|" AND rest MATCHES "\n\\|[^|\n]*\\| `([^|\n]*)` \\|(.*)")
+    set(rest "${CMAKE_MATCH_2}")
+    string(REPLACE "`, `" "; " statements "${CMAKE_MATCH_1}")
+    gradweave_line_directive(${page} "${text}" "${rest}" line)
+    math(EXPR count "${count} + 1")
+    string(APPEND functions "void fragment_${count}() {\n${line}${statements};\n}\n")
+  endwhile()
+
+  set(${programs} ${files} PARENT_SCOPE)
+  set(${fragments} "namespace manual::${stem} {\n${functions}}\n" PARENT_SCOPE)
 endfunction()

@@ -9,12 +9,14 @@ gradweave_test(api LINKS gradweave::gradweave Threads::Threads SOURCES
   sequence_test.cc
   serving_test.cc)
 
-# Every whole program in the manual is compiled.
+# Every whole program in the manual is built, and all other C++ in it is compiled as one file.
 include(${PROJECT_SOURCE_DIR}/cmake/Examples.cmake)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+set(all_fragments "#include \"manual.h\"\n")
 foreach(page IN LISTS pages)
-  gradweave_extract_examples(${page} ${CMAKE_CURRENT_BINARY_DIR}/examples sources)
+  gradweave_extract_examples(${page} ${CMAKE_CURRENT_BINARY_DIR}/examples sources fragments)
+  string(APPEND all_fragments "${fragments}")
   foreach(source IN LISTS sources)
     get_filename_component(name ${source} NAME_WE)
     add_executable(example_${name} ${source})
@@ -24,6 +26,12 @@ foreach(page IN LISTS pages)
     set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   endforeach()
 endforeach()
+file(CONFIGURE OUTPUT examples/fragments.cc CONTENT "@all_fragments@" @ONLY)
+add_library(example_fragments OBJECT ${CMAKE_CURRENT_BINARY_DIR}/examples/fragments.cc)
+gradweave_configure(example_fragments)
+target_compile_options(example_fragments PRIVATE -O0 -Wno-unused)
+target_include_directories(example_fragments PRIVATE .)
+target_link_libraries(example_fragments PRIVATE gradweave::gradweave)
 
 add_test(NAME docs_extending COMMAND example_extending_1)
 add_test(NAME docs_graphs COMMAND example_graphs_1)
