@@ -10,6 +10,7 @@ gradweave_room(core SOURCES
   src/file.cc
   src/graph.cc
   src/graph_add.cc
+  src/limits.cc
   src/memory.cc
   src/names.cc
   src/node.cc

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <csignal>
 
 #include "commands.h"
@@ -119,11 +120,45 @@ void declare_fetch(CLI::App& command, std::string& name) {
 
 void fetch(const std::string& name) { fmt::print("{}\n", apps::fetch_data_set(name).string()); }
 
+void declare_limits(CLI::App& app) {
+  static const std::map<std::string, int64_t Limits::*> members{
+      {"rank", &Limits::rank},
+      {"tensor_bytes", &Limits::tensor_bytes},
+      {"run_bytes", &Limits::run_bytes},
+      {"graph_nodes", &Limits::graph_nodes},
+      {"record_bytes", &Limits::record_bytes},
+      {"unpacked_bytes", &Limits::unpacked_bytes},
+      {"repeated_bytes", &Limits::repeated_bytes},
+  };
+  const auto set_limit = [](const std::string& setting) {
+    const size_t sign = setting.find('=');
+    const auto member = members.find(setting.substr(0, sign));
+    Limits wanted = limits();
+    const char* end = setting.data() + setting.size();
+    if (sign == std::string::npos || member == members.end() ||
+        std::from_chars(setting.data() + sign + 1, end, wanted.*member->second) !=
+            std::from_chars_result{end, {}}) {
+      throw CLI::ValidationError(
+          fmt::format("'{}' is not a limit's name and a number, as in rank=8", setting));
+    }
+    set_limits(wanted);
+  };
+  std::string names;
+  for (const auto& [name, member] : members) names += (names.empty() ? "" : ", ") + name;
+  app.add_option("--limit")
+      ->description("Change a limit on what files may ask for: " + names)
+      ->type_name("NAME=N")
+      ->take_all()
+      ->each(set_limit);
+}
+
 int parse_and_run(int count, char** arguments) {
   CLI::App app("Looks into, freezes and runs graphs and checkpoints, gradweave's or TensorFlow's.",
                "gradweave");
   app.set_version_flag("--version", "gradweave " GRADWEAVE_VERSION);
   app.require_subcommand(0, 1);
+  app.fallthrough();
+  declare_limits(app);
   add(app, "graph", "List a graph's tensors, and its likely inputs and outputs", list_graph, declare_graph);
   add(app, "checkpoint", "List a checkpoint's tensors, or get their values", show_checkpoint,
       declare_checkpoint);

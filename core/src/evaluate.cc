@@ -1,5 +1,6 @@
 #include "evaluate.h"
 
+#include "core/limit_checks.h"
 #include "memory.h"
 #include "team.h"
 
@@ -16,6 +17,8 @@ std::vector<Tensor> evaluate(const OpDef& op, const OpContext& context) {
   for (const TensorInfo& output : context.outputs) {
     outputs.push_back(values.emplace_back(Tensor::uninitialized(output.dtype, output.shape)).data());
   }
+  const size_t scratch_bytes = std::max(kernel.scratch_bytes, kernel.worker_scratch_bytes);
+  check_limit(&Limits::run_bytes, scratch_bytes, "working memory of {} bytes", scratch_bytes);
   const std::shared_ptr<void> scratch = allocate(kernel.scratch_bytes);
   const std::shared_ptr<void> worker_scratch = allocate(kernel.worker_scratch_bytes);
   const TeamLease alone(nullptr);

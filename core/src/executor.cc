@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/workers.h"
 #include "memory.h"
 
 namespace gradweave {
@@ -67,11 +68,13 @@ void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::spa
 
   for (const Instruction& instruction : plan.instructions) {
     try {
+      if constexpr (checks_addresses) expose(instruction, true);
       if (profile || check_numerics_) {
         run_watched(instruction, profile);
       } else {
         invoke(instruction, locate(instruction));
       }
+      if constexpr (checks_addresses) expose(instruction, false);
     } catch (...) {
       rethrow_at_node(instruction.type,
                       instruction.nodes.empty() ? "" : graph_.nodes[instruction.nodes[0]].name);
@@ -80,25 +83,40 @@ void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::spa
 }
 
 void Executor::make_room(const plan::Plan& plan) {
-  if (!arena_ || plan.arena_bytes > arena_bytes_) {
-    arena_.reset();
-    try {
+  try {
+    if (!arena_ || plan.arena_bytes > arena_bytes_) {
+      arena_.reset();
       arena_ = allocate(plan.arena_bytes);
-    } catch (const Error&) {
-      const auto output_size = [](const Instruction& instruction) {
-        return instruction.nodes.empty() || instruction.operands.empty()
-                   ? 0
-                   : instruction.operands.back().shape.size();
-      };
-      const Instruction& largest = *std::ranges::max_element(plan.instructions, {}, output_size);
-      if (output_size(largest) == 0) throw;
-      fail("{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest.nodes[0]),
-           largest.operands.back().shape, plan.arena_bytes);
+      arena_bytes_ = plan.arena_bytes;
+      mark_usable(arena_.get(), arena_bytes_, false);
     }
-    arena_bytes_ = plan.arena_bytes;
+    if (strings_.size() < plan.string_count) strings_.resize(plan.string_count);
+  } catch (const std::exception&) {
+    const auto output_size = [](const Instruction& instruction) {
+      const bool has_output = !instruction.nodes.empty() && !instruction.operands.empty();
+      return has_output ? instruction.operands.back().shape.size() : -1;
+    };
+    const auto largest = std::ranges::max_element(plan.instructions, {}, output_size);
+    if (largest == plan.instructions.end() || output_size(*largest) < 0) throw;
+    fail("{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest->nodes[0]),
+         largest->operands.back().shape, plan.arena_bytes + plan.string_count * sizeof(std::string));
   }
-  if (strings_.size() < plan.string_count) strings_.resize(plan.string_count);
   if (addresses_.size() < plan.most_slots) addresses_.resize(plan.most_slots);
+}
+
+void Executor::expose(const Instruction& instruction, bool usable) {
+  std::byte* arena = regions_[plan::Slot::arena];
+  for (size_t index = 0; index < instruction.slots.size(); ++index) {
+    if (instruction.slots[index].region != plan::Slot::arena) continue;
+    const TensorInfo& operand = instruction.operands[index];
+    mark_usable(arena + instruction.slots[index].offset, operand.shape.size() * size_of(operand.dtype),
+                usable);
+  }
+  mark_usable(arena + instruction.scratch_offset, instruction.kernel.scratch_bytes, usable);
+  for (int worker = 0; worker < worker_count(); ++worker) {
+    mark_usable(arena + instruction.worker_scratch_offset + worker * instruction.worker_stride,
+                instruction.kernel.worker_scratch_bytes, usable);
+  }
 }
 
 Buffers Executor::locate(const Instruction& instruction) {

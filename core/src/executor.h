@@ -15,6 +15,8 @@ class Executor {
 
  private:
   void make_room(const plan::Plan& plan);
+  /// Lets AddressSanitizer see a kernel stray from its own part of the arena.
+  void expose(const plan::Instruction& instruction, bool usable);
   Buffers locate(const plan::Instruction& instruction);
   void run_watched(const plan::Instruction& instruction, Profile* profile);
 

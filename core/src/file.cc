@@ -8,7 +8,7 @@
 #include <random>
 #include <utility>
 
-#include "core/fail.h"
+#include "core/limit_checks.h"
 
 namespace gradweave {
 namespace {
@@ -58,6 +58,7 @@ class Stream : FileHandle {
     while (const ssize_t count =
                uninterrupted([&] { return ::read(descriptor_, block.data(), block.size()); })) {
       if (count < 0) fail_with(errno, "read", path_);
+      check_limit(&Limits::record_bytes, bytes.size() + count, "the size of '{}'", path_.string());
       bytes.append(block.data(), count);
     }
     return bytes;
@@ -172,7 +173,12 @@ void AtomicFile::commit() {
   committed_ = true;
 }
 
-std::string read_file(const fs::path& path) { return Stream(path, O_RDONLY, "read").read_all(); }
+std::string read_file(const fs::path& path) {
+  std::error_code unknown;
+  const uint64_t size = fs::file_size(path, unknown);
+  if (!unknown) check_limit(&Limits::record_bytes, size, "'{}', a file of {} bytes,", path.string(), size);
+  return Stream(path, O_RDONLY, "read").read_all();
+}
 
 void write_file(const fs::path& path, std::string_view bytes) {
   if (std::error_code ignored; fs::is_other(path, ignored))

@@ -1,6 +1,6 @@
 // Graph::add: checks a new node, infers its outputs and names it. A failure leaves the graph as it was.
 #include "core/arithmetic.h"
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "evaluate.h"
 #include "graph_state.h"
 
@@ -80,6 +80,7 @@ void find_written_variables(const GraphState& graph, NodeRecord& node) {
 
 void infer(GraphState& graph, const OpDef& op, const std::vector<Output>& inputs, NodeRecord& node) {
   if (graph.finalized) fail("the graph is finalized, so no node can be added");
+  check_limit(&Limits::graph_nodes, node.id + 1, "a graph of {} nodes", node.id + 1);
   const detail::OpRecord& known = intern(graph, op);
   node.op = &known.def;
   node.needs_feed = op.kind == OpKind::placeholder;

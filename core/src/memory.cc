@@ -17,6 +17,8 @@ std::shared_ptr<void> allocate(size_t bytes) {
   if (!start) fail("out of memory: could not allocate {} bytes", bytes);
   void* data = start;
   std::align(alignment, bytes, data, space);
+  mark_usable(start, bytes + alignment, false);
+  mark_usable(data, bytes, true);
 #ifdef MADV_HUGEPAGE
   // Products walk down the columns of large matrices, which would miss the TLB on every row.
   if (bytes >= huge_page) madvise(data, bytes, MADV_HUGEPAGE);

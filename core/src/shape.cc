@@ -4,21 +4,20 @@
 #include <ostream>
 
 #include "core/arithmetic.h"
-#include "core/fail.h"
+#include "core/limit_checks.h"
 
 namespace gradweave {
 namespace {
 
-constexpr int64_t max_rank = 254;  // TensorFlow's limit
-
 void check_rank(int64_t rank) {
-  if (rank < 0 || rank > max_rank) fail("a shape has 0 to {} dimensions, not {}", max_rank, rank);
+  if (rank < 0) fail("a shape cannot have {} dimensions", rank);
+  check_limit(&Limits::rank, rank, "a shape of {} dimensions", rank);
 }
 
-std::vector<int64_t> to_dims(std::initializer_list<Integer> integers) {
+std::vector<int64_t> to_dims(std::initializer_list<detail::Integer> integers) {
   std::vector<int64_t> dims;
   dims.reserve(integers.size());
-  for (const Integer integer : integers) dims.push_back(integer.value);
+  for (const detail::Integer integer : integers) dims.push_back(integer.value);
   return dims;
 }
 
@@ -36,7 +35,7 @@ int64_t checked_product(int64_t a, int64_t b) {
   return product;
 }
 
-Shape::Shape(std::initializer_list<Integer> dims) : Shape(to_dims(dims)) {}
+Shape::Shape(std::initializer_list<detail::Integer> dims) : Shape(to_dims(dims)) {}
 
 Shape::Shape(std::vector<int64_t> dims) : dims_(std::move(dims)) {
   check_rank(static_cast<int64_t>(dims_.size()));

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "memory.h"
 
 namespace gradweave {
@@ -15,8 +15,8 @@ Tensor::Tensor(DType dtype, Shape shape) : Tensor(uninitialized(dtype, std::move
 Tensor Tensor::uninitialized(DType dtype, Shape shape) {
   if (size_of(dtype) == 0) fail("a tensor cannot hold the type {}", dtype);
   if (!shape.is_known()) fail("a tensor needs a known shape, not {}", shape);
-  const int64_t bytes = checked_product(shape.size(), static_cast<int64_t>(size_of(dtype)));
-  std::shared_ptr<void> memory = allocate(bytes);
+  check_tensor_limit(dtype, shape);
+  std::shared_ptr<void> memory = allocate(shape.size() * size_of(dtype));
   void* data = memory.get();
   if (dtype == DType::string) {
     auto* strings = static_cast<std::string*>(data);

@@ -4,7 +4,8 @@
 
 namespace gradweave {
 
-uint64_t announced_bytes(const ByteStream& stream, const std::vector<int64_t>& dims, uint64_t element_bytes) {
+Tensor announced_tensor(const ByteStream& stream, DType dtype, const std::vector<int64_t>& dims,
+                        uint64_t element_bytes) {
   auto bytes = static_cast<int64_t>(element_bytes);
   for (const int64_t dim : dims) {
     // An empty array's other dimensions must not overflow either.
@@ -14,13 +15,17 @@ uint64_t announced_bytes(const ByteStream& stream, const std::vector<int64_t>& d
   }
   if (std::ranges::count(dims, 0) > 0) bytes = 0;
   stream.expect(bytes);
-  return bytes;
+  try {
+    return Tensor::uninitialized(dtype, Shape(dims));
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", stream.name(), error.what());
+  }
 }
 
 Tensor read_elements(ByteStream& stream, DType dtype, const std::vector<int64_t>& dims, std::endian order) {
   const size_t width = size_of(dtype);
-  const uint64_t bytes = announced_bytes(stream, dims, width);
-  Tensor tensor = Tensor::uninitialized(dtype, Shape(dims));
+  Tensor tensor = announced_tensor(stream, dtype, dims, width);
+  const size_t bytes = tensor.byte_size();
   auto* data = static_cast<unsigned char*>(tensor.data());
   stream.read(data, bytes);
   if (width > 1 && order != std::endian::native) {

@@ -9,8 +9,9 @@
 
 namespace gradweave {
 
-/// The size of an array that a header announces. Throws unless the stream may hold that much.
-uint64_t announced_bytes(const ByteStream& stream, const std::vector<int64_t>& dims, uint64_t element_bytes);
+/// An uninitialized tensor for what a header announces. Throws unless the stream may hold that much.
+Tensor announced_tensor(const ByteStream& stream, DType dtype, const std::vector<int64_t>& dims,
+                        uint64_t element_bytes);
 
 /// Reads the elements that follow a header.
 Tensor read_elements(ByteStream& stream, DType dtype, const std::vector<int64_t>& dims, std::endian order);

@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "text.h"
 
 namespace gradweave {
@@ -63,6 +63,7 @@ ByteStream::ByteStream(const std::filesystem::path& archive, const Member& membe
       stored_crc_(member.crc) {
   if (offset_ > file_.size() || member.packed_size > file_.size() - offset_) fail("{} is cut short", name_);
   start(member.deflated ? -MAX_WBITS : 0);
+  largest_size_ = std::min(largest_size_, member.size);
 }
 
 /// `window_bits` is zlib's way to name the wrapping; 0 stands for bytes that are not packed.
@@ -129,9 +130,14 @@ size_t ByteStream::read_some(char* into, size_t bytes) {
 }
 
 void ByteStream::expect(uint64_t bytes) const {
-  if (bytes > largest_size_ - position_) {
+  if (position_ > largest_size_ || bytes > largest_size_ - position_) {
     fail("{} is cut short: it is too small for the {} bytes that its header announces", name_, bytes);
   }
+  check_unpacked(position_ + bytes);
+}
+
+void ByteStream::check_unpacked(uint64_t bytes) const {
+  if (inflater_) check_limit(&Limits::unpacked_bytes, bytes, "the unpacked size of {}", name_);
 }
 
 void ByteStream::read(void* into, size_t bytes) {
@@ -154,7 +160,10 @@ std::string ByteStream::read_rest() {
   std::string content;
   content.reserve(end_ - offset_ + head_.size());
   std::string block(block_size, '\0');
-  while (const size_t count = read_some(block.data(), block.size())) content.append(block, 0, count);
+  while (const size_t count = read_some(block.data(), block.size())) {
+    check_unpacked(position_);
+    content.append(block, 0, count);
+  }
   return content;
 }
 

@@ -17,6 +17,7 @@ class ByteStream {
   struct Member {
     std::string name;
     uint64_t offset = 0;
+    uint64_t size = 0;
     uint64_t packed_size = 0;
     bool deflated = false;
     uint32_t crc = 0;
@@ -28,7 +29,7 @@ class ByteStream {
 
   /// The first bytes, fewer only if the content is shorter. They stay to be read.
   std::string_view head() const { return head_; }
-  /// Throws if the rest cannot possibly hold `bytes`. Call it before allocating what a header asks for.
+  /// Throws if the rest cannot or may not hold `bytes`. Call it before allocating what a header asks for.
   void expect(uint64_t bytes) const;
   void read(void* into, size_t bytes);
   std::string read(size_t bytes);
@@ -51,6 +52,7 @@ class ByteStream {
   size_t read_some(char* into, size_t bytes);
   size_t produce(char* into, size_t bytes);
   size_t inflate_some(char* into, size_t bytes);
+  void check_unpacked(uint64_t bytes) const;
   bool at_gzip_member(uint64_t offset) const;
 
   InputFile file_;

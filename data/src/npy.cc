@@ -85,8 +85,7 @@ class Header {
 /// Strings are padded with zeros to one length, as bytes ('S') or as UTF-32 ('U').
 Tensor read_strings(ByteStream& stream, const std::vector<int64_t>& dims, size_t unit, size_t length,
                     std::endian order) {
-  announced_bytes(stream, dims, unit * length);
-  Tensor tensor(DType::string, Shape(dims));
+  Tensor tensor = announced_tensor(stream, DType::string, dims, unit * length);
   for (std::string& text : tensor.values<std::string>()) {
     const std::string padded = stream.read(unit * length);
     if (unit == 1) text = padded;

@@ -4,7 +4,7 @@
 #include <gradweave/data/files.h>
 
 #include "arrays.h"
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "text.h"
 
 namespace gradweave {
@@ -19,7 +19,12 @@ class ZipArchive {
   std::vector<ByteStream::Member> members() const {
     const std::string directory = read_directory();
     std::vector<ByteStream::Member> found;
-    for (std::string_view rest = directory; !rest.empty();) found.push_back(take_entry(rest));
+    // Members may overlap, so only their sum bounds the memory.
+    uint64_t total = 0;
+    for (std::string_view rest = directory; !rest.empty();) {
+      total += std::min<uint64_t>(found.emplace_back(take_entry(rest)).size, INT64_MAX);
+      check_limit(&Limits::unpacked_bytes, total, "the unpacked size of '{}'", file_.path().native());
+    }
     return found;
   }
 
@@ -85,6 +90,7 @@ class ZipArchive {
     if (!local.starts_with("PK\x03\x04")) reject();
     return {.name = to_utf8(std::string(name)),
             .offset = offset + local_header_size + number(local, 26, 2) + number(local, 28, 2),
+            .size = size,
             .packed_size = packed_size,
             .deflated = method == deflated,
             .crc = static_cast<uint32_t>(number(entry, 16, 4))};

@@ -121,8 +121,10 @@ TEST_CASE("a tensor too large for memory is an error") {
   const auto error_for = [&](int64_t side, const auto& fetch) {
     return error_of([&] { session.run({{shape, Tensor::of<int64_t>({2}, {side, side})}}, fetch); });
   };
-  CHECK_THAT(error_for(1L << 27, huge), says("Ones 'Ones': out of memory"));
-  CHECK_THAT(error_for(1L << 27, huge.node()), says("Ones 'Ones': out of memory"));
+  CHECK_THAT(error_for(1L << 27, huge), says("Ones 'Ones'") && says("Limits::tensor_bytes"));
+  const TemporaryLimits none({.tensor_bytes = 1L << 56, .run_bytes = 1L << 56});
+  CHECK_THAT(error_for(1L << 26, huge), says("Ones 'Ones': out of memory"));
+  CHECK_THAT(error_for(1L << 26, huge.node()), says("Ones 'Ones': out of memory"));
   CHECK_THAT(error_for(1L << 31, huge), says("Ones 'Ones'"));
   CHECK_THAT(error_for(1L << 40, huge), says("Ones 'Ones'"));
   CHECK(error_for(2, huge) == "(no error)");

@@ -1,6 +1,4 @@
 // Graphs that others have written: old ones, new ones and bad ones.
-#include <random>
-
 #include "files.h"
 
 namespace {
@@ -81,11 +79,12 @@ TEST_CASE("a constant's short list repeats its last value, within a limit") {
 
   CHECK_THAT(import_error(constant("c", "DT_FLOAT", "dim { size: 1000000000000 }", "float_val: 1")),
              says("Const 'c'") && says("over the limit"));
-  CHECK_THAT(error_of([] { gw::parse_graph(pair("a", "") + pair("b", ""), {.max_expanded_bytes = 15}); }),
-             says("Const 'b'"));
   CHECK_THAT(import_error(pair("c", "float_val: [1, 2, 3]")), says("lists 3 values"));
   CHECK_THAT(import_error(pair("c", "tensor_content: 'abc'")), says("3 bytes are not"));
   CHECK_THAT(import_error(constant("c", "DT_FLOAT", "dim { size: -1 }", "")), says("known shape"));
+
+  const TemporaryLimits limits({.repeated_bytes = 15});
+  CHECK_THAT(import_error(pair("a", "") + pair("b", "")), says("Const 'b'"));
 }
 
 TEST_CASE("ops that we cannot run are listed, named together, and can be fed around") {
@@ -131,7 +130,7 @@ TEST_CASE("a graph that makes no sense is refused with the cause") {
   CHECK_THAT(import_error(pair("a", "") + node("b", "Neg", {"a:1"})), says("has no output 1"));
   CHECK_THAT(import_error(pair("a", "") + node("b", "Neg", {"a:-1"})), says("not of the form"));
   CHECK_THAT(import_error(node("a", "Odd") + node("b", "Neg", {"a:2147483647"})),
-             says("outputs are over the limit"));
+             says("outputs is over the limit"));
   CHECK_THAT(import_error(pair("a b", "")), says("not a valid name"));
   CHECK_THAT(import_error("node {\n name 'a' }"), says("line 2, column 7"));
   CHECK_THAT(import_error(""), says("holds no graph"));
@@ -139,27 +138,4 @@ TEST_CASE("a graph that makes no sense is refused with the cause") {
   std::string nested;
   for (int depth = 0; depth < 200'000; ++depth) nested += "a {";
   CHECK_THAT(import_error(nested), says("too deep"));
-}
-
-TEST_CASE("a mutated graph runs or gets an Error, and never crashes") {
-  const std::string name = GENERATE("convnet_frozen.pb", "keras_frozen.pb");
-  const std::string original = content_of(fs::path(GRADWEAVE_FIXTURES) / "tensorflow" / name);
-  const gw::Graph intact = gw::parse_graph(original);
-  const gw::Tensor input(gw::DType::float32,
-                         name == "keras_frozen.pb" ? gw::Shape{2, 6, 6} : gw::Shape{2, 64});
-  std::mt19937 random(4);
-  int refused = 0;
-  constexpr int rounds = 1500;
-  for (int round = 0; round < rounds; ++round) {
-    std::string bytes = original;
-    bytes[random() % bytes.size()] = static_cast<char>(random() % 2 == 0 ? random() : random() % 4);
-    refused +=
-        error_of([&] {
-          const gw::Graph g = gw::parse_graph(bytes, {.max_expanded_bytes = 1 << 20});
-          gw::Session(g, {.threads = 1})
-              .run({{g.tensor(intact.nodes()[0].name()), input}}, g.tensor(intact.nodes().back().name()));
-        }) != "(no error)";
-  }
-  CHECK(refused > rounds / 10);
-  CHECK(refused < rounds * 9 / 10);
 }

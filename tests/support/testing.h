@@ -5,6 +5,7 @@
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 using Catch::Approx;
 inline auto says(const std::string& text) { return Catch::Matchers::ContainsSubstring(text); }
@@ -17,8 +18,8 @@ inline auto says(const std::string& text) { return Catch::Matchers::Contains(tex
 
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
+
+#include "temp_folder.h"
 
 namespace gw = gradweave;
 
@@ -40,31 +41,16 @@ inline void skip_because(const std::string& reason) {
   std::printf("SKIPPED: %s\n", reason.c_str());
 }
 
-/// A new, empty folder that is removed with the object.
-class TempFolder {
+/// Sets the library's limits while it lives.
+class TemporaryLimits {
  public:
-  TempFolder() {
-    std::string pattern = (std::filesystem::temp_directory_path() / "gradweave-test-XXXXXX").string();
-    if (!mkdtemp(pattern.data())) throw std::runtime_error("cannot make a temporary folder");
-    path_ = pattern;
-  }
-  TempFolder(const TempFolder&) = delete;
-  TempFolder& operator=(const TempFolder&) = delete;
-  ~TempFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
-  std::filesystem::path write(const std::filesystem::path& name, std::string_view bytes) const {
-    std::filesystem::create_directories((path_ / name).parent_path());
-    std::ofstream(path_ / name, std::ios::binary) << bytes;
-    return path_ / name;
-  }
+  explicit TemporaryLimits(const gw::Limits& limits) : outer_(gw::set_limits(limits)) {}
+  TemporaryLimits(const TemporaryLimits&) = delete;
+  TemporaryLimits& operator=(const TemporaryLimits&) = delete;
+  ~TemporaryLimits() { gw::set_limits(outer_); }
 
  private:
-  std::filesystem::path path_;
+  gw::Limits outer_;
 };
 
 /// Collects the library's warnings while it lives.

@@ -78,7 +78,7 @@ class AtomicFile {
   bool committed_ = false;
 };
 
-/// Also reads pipes.
+/// For a file that is one record, within the limit on those. Also reads pipes.
 std::string read_file(const std::filesystem::path& path);
 /// Atomic, unless `path` is a pipe or a device.
 void write_file(const std::filesystem::path& path, std::string_view bytes);

@@ -1,4 +1,4 @@
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "evaluate.h"
 #include "plan/passes.h"
 
@@ -97,6 +97,7 @@ class Binder {
     const OpDef& op = *node.op;
     if (op.kind == OpKind::no_op) return {};
     if (op.kind == OpKind::variable) {
+      check_outputs(node.outputs);
       return {program_.add({.kind = StepKind::variable, .outputs = node.outputs, .variables = {node.id}})
                   .output()};
     }
@@ -116,10 +117,7 @@ class Binder {
     if (op.kind == OpKind::view) return {view_of(step.inputs[0], step.outputs[0].shape)};
 
     if (step.outputs.size() != node.outputs.size()) fail("its shape rule changed the number of outputs");
-    for (const TensorInfo& output : step.outputs) {
-      if (!output.shape.is_known())
-        fail("its shape rule gives {} although all inputs are known", output.shape);
-    }
+    check_outputs(step.outputs);
     const bool has_values =
         !step.outputs.empty() && std::ranges::all_of(step.outputs, [](const TensorInfo& output) {
           return static_cast<bool>(output.value);
@@ -129,8 +127,16 @@ class Binder {
     return add_computation(node, std::move(step));
   }
 
+  static void check_outputs(const std::vector<TensorInfo>& outputs) {
+    for (const TensorInfo& output : outputs) {
+      if (!output.shape.is_known()) fail("the shape of an output is still {} as it is to run", output.shape);
+      check_tensor_limit(output.dtype, output.shape);
+    }
+  }
+
   static Value view_of(Value source, const Shape& shape) {
     if (shape.is_known()) source.shape = shape;
+    check_tensor_limit(source.dtype(), source.shape);
     return source;
   }
 

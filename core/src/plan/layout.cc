@@ -1,4 +1,4 @@
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "plan/arena_layout.h"
 #include "plan/passes.h"
 
@@ -98,6 +98,8 @@ class Layout {
         instruction.operands.push_back({step.outputs[index].dtype, step.outputs[index].shape});
       }
       place_scratch(instruction);
+      const uint64_t bytes = arena_.size() + plan_.string_count * sizeof(std::string);
+      check_limit(&Limits::run_bytes, bytes, "a run that takes {} bytes up to this node", bytes);
       if (step.op && step.op->kind == OpKind::random) attach_stream(*step.attrs, instruction);
     } catch (...) {
       rethrow_at_node(step.type, step.nodes.empty() ? "" : graph_.nodes[step.nodes[0]].name);

@@ -1,6 +1,7 @@
 #include "checkpoint/bundle.h"
 #include "checkpoint/table.h"
 #include "core/arithmetic.h"
+#include "core/limit_checks.h"
 #include "format/bytes.h"
 #include "format/crc32c.h"
 #include "format/tensor_proto.h"
@@ -92,9 +93,9 @@ BundleReader::BundleReader(std::filesystem::path prefix) : prefix_(std::move(pre
 
 void BundleReader::read_index() {
   const InputFile file(with_ending(prefix_, ".index"));
-  const std::string bytes = file.read(0, file.size());
   try {
-    const SortedTable table = decode_table(bytes);
+    check_limit(&Limits::record_bytes, file.size(), "its size of {} bytes", file.size());
+    const SortedTable table = decode_table(file.read(0, file.size()));
     proto::BundleHeaderProto header;
     if (!table.contains("") || !parse_binary(table.at(""), header)) fail("it has no header");
     if (header.endianness() != 0) fail("it was written on a big-endian machine");

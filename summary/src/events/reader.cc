@@ -2,9 +2,10 @@
 #include <gradweave/summary/events.h>
 
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "events/records.h"
 #include "format/tensor_proto.h"
 #include "format/text.h"
@@ -13,9 +14,6 @@ namespace gradweave::summary {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// How far the tensors of one event may grow by repeating a value.
-constexpr int64_t spare_bytes_per_event = 1 << 24;
 
 Histogram decode_histogram(const proto::HistogramProto& message) {
   if (message.bucket_size() != message.bucket_limit_size()) fail("its buckets and limits differ in number");
@@ -28,7 +26,7 @@ Histogram decode_histogram(const proto::HistogramProto& message) {
           {message.bucket().begin(), message.bucket().end()}};
 }
 
-Value decode_value(const proto::Summary::Value& message, int64_t& spare_bytes) {
+Value decode_value(const proto::Summary::Value& message, int64_t& repeated_bytes) {
   const std::string& tag = message.tag();
   if (message.has_simple_value()) return {tag, "scalars", Tensor::scalar(message.simple_value())};
   if (message.has_histo()) return {tag, "histograms", decode_histogram(message.histo())};
@@ -37,10 +35,11 @@ Value decode_value(const proto::Summary::Value& message, int64_t& spare_bytes) {
     return {tag, "images",
             Image{image.height(), image.width(), image.colorspace(), image.encoded_image_string()}};
   }
-  return {tag, message.metadata().plugin_data().plugin_name(), decode_tensor(message.tensor(), spare_bytes)};
+  return {tag, message.metadata().plugin_data().plugin_name(),
+          decode_tensor(message.tensor(), repeated_bytes)};
 }
 
-Event decode_event(std::string_view payload) {
+Event decode_event(std::string_view payload, int64_t& repeated_bytes) {
   proto::Event message;
   if (!parse_binary(payload, message)) fail("it is not an event");
   const auto event = [&](EventKind kind, std::string content = {}) {
@@ -55,15 +54,36 @@ Event decode_event(std::string_view payload) {
   if (!message.has_summary()) return event(EventKind::other);
 
   Event summary = event(EventKind::summary);
-  int64_t spare_bytes = spare_bytes_per_event;
   for (const auto& value : message.summary().value())
-    summary.values.push_back(decode_value(value, spare_bytes));
+    summary.values.push_back(decode_value(value, repeated_bytes));
   return summary;
 }
 
 void forget_from(int64_t step, Series& series) {
   while (!series.points.empty() && series.points.back().step >= step) series.points.pop_back();
 }
+
+/// The steps at which a run began again. Each series catches up with them only when it is next needed, so
+/// that many restarts of a run with many tags take no quadratic time.
+class Restarts {
+ public:
+  void add(int64_t step) {
+    // A restart at an earlier step forgets all that those at later steps do.
+    while (!lowest_.empty() && lowest_.back().second >= step) lowest_.pop_back();
+    lowest_.emplace_back(count_++, step);
+  }
+  void apply_to(Series& series) {
+    const size_t seen = std::exchange(seen_[&series], count_);
+    const auto first_new = std::ranges::lower_bound(lowest_, std::pair(seen, INT64_MIN));
+    if (first_new != lowest_.end()) forget_from(first_new->second, series);
+  }
+
+ private:
+  size_t count_ = 0;
+  /// Each one's place and step, both rising.
+  std::vector<std::pair<size_t, int64_t>> lowest_;
+  std::unordered_map<const Series*, size_t> seen_;
+};
 
 double number_in(const Value& value) {
   const auto* tensor = std::get_if<Tensor>(&value.data);
@@ -75,15 +95,17 @@ Run read_run(std::string name, const std::vector<fs::path>& files) {
   Run run{std::move(name), {}};
   // TensorFlow begins each run with a START, which says nothing about earlier steps.
   bool has_started = false;
+  Restarts restarts;
   for (const fs::path& file : files) {
     EventReader reader(file);
     while (const std::optional<Event> event = reader.next()) {
       if (event->kind == EventKind::session_start && std::exchange(has_started, true)) {
-        for (auto& [tag, series] : run.series) forget_from(event->step, series);
+        restarts.add(event->step);
       }
       for (const Value& value : event->values) {
         Series& series = run.series[value.tag];
         if (series.plugin.empty()) series.plugin = value.plugin;
+        restarts.apply_to(series);
         forget_from(event->step, series);
         series.points.push_back(
             {event->step, event->wall_time, series.plugin == "scalars" ? number_in(value) : NAN});
@@ -94,6 +116,7 @@ Run read_run(std::string name, const std::vector<fs::path>& files) {
                        reader.offset()));
     }
   }
+  for (auto& [tag, series] : run.series) restarts.apply_to(series);
   std::erase_if(run.series, [](const auto& entry) { return entry.second.points.empty(); });
   return run;
 }
@@ -104,6 +127,7 @@ struct EventReader::State {
   RecordReader records;
   /// Only the first value of a tag need name its plugin.
   std::map<std::string, std::string> plugins;
+  int64_t repeated_bytes = 0;
 };
 
 EventReader::EventReader(const fs::path& path)
@@ -114,7 +138,9 @@ std::optional<Event> EventReader::next() {
   if (!payload) return std::nullopt;
   Event event;
   try {
-    event = decode_event(*payload);
+    event = decode_event(*payload, state_->repeated_bytes);
+  } catch (const OverLimit& error) {
+    fail("cannot read '{}': {}", state_->records.path().string(), error.what());
   } catch (const Error&) {
     state_->records.reject();
     return std::nullopt;

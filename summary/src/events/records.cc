@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/limit_checks.h"
 #include "format/bytes.h"
 #include "format/crc32c.h"
 
@@ -83,6 +84,8 @@ std::optional<std::string_view> RecordReader::next() {
   if (!starts_with_record(buffered(header_size))) return stop(FileEnd::damaged);
   const auto length = load<uint64_t>(buffered(header_size));
   if (length > left || header_size + length + checksum_size > left) return stop(FileEnd::cut_short);
+  check_limit(&Limits::record_bytes, length, "the record of {} bytes at offset {} of '{}'", length, offset_,
+              file_.path().native());
 
   const std::string_view record = buffered(header_size + length + checksum_size);
   if (!ends_in_its_checksum(record.substr(header_size))) return stop(FileEnd::damaged);

@@ -28,6 +28,7 @@ class RecordReader {
   /// Stops at the record that `next` gave last, whose payload makes no sense.
   void reject();
 
+  const std::filesystem::path& path() const { return file_.path(); }
   FileEnd end() const { return end_; }
   uint64_t offset() const { return offset_; }
 

@@ -1,22 +1,21 @@
 #include "format/tensor_proto.h"
 
 #include "core/arithmetic.h"
+#include "core/limit_checks.h"
 #include "format/bytes.h"
 
 namespace gradweave {
 namespace {
 
 template <class Element, class List>
-Tensor expand(DType dtype, const Shape& shape, const List& list, int64_t& spare_bytes) {
+Tensor expand(DType dtype, const Shape& shape, const List& list, int64_t& repeated_bytes) {
   if (list.size() > shape.size()) fail("a tensor of shape {} lists {} values", shape, list.size());
   const auto last = list.empty() ? Element() : static_cast<Element>(list.Get(list.size() - 1));
   int64_t element_bytes = sizeof(Element);
   if constexpr (std::is_same_v<Element, std::string>) element_bytes += std::ssize(last);
   const int64_t added = checked_product(shape.size() - list.size(), element_bytes);
-  if (added > spare_bytes) {
-    fail("a tensor of shape {} repeats one value for {} bytes, which is over the limit", shape, added);
-  }
-  spare_bytes -= added;
+  repeated_bytes = checked_sum(repeated_bytes, added);
+  check_limit(&Limits::repeated_bytes, repeated_bytes, "repeating one value to fill the shape {}", shape);
 
   Tensor tensor = Tensor::uninitialized(dtype, shape);
   auto* elements = static_cast<Element*>(tensor.data());
@@ -64,27 +63,27 @@ void encode_tensor(const Tensor& tensor, proto::TensorProto& message) {
   }
 }
 
-Tensor decode_tensor(const proto::TensorProto& message, int64_t& spare_bytes) {
+Tensor decode_tensor(const proto::TensorProto& message, int64_t& repeated_bytes) {
   const DType dtype = decode_dtype(message.dtype());
   if (size_of(dtype) == 0) return {};
   const Shape shape = decode_shape(message.tensor_shape());
   if (!shape.is_known()) fail("a tensor needs a known shape, not {}", shape);
   if (!message.tensor_content().empty()) return decode_content(dtype, shape, message.tensor_content());
   switch (dtype) {
-    case DType::float32: return expand<float>(dtype, shape, message.float_val(), spare_bytes);
-    case DType::float64: return expand<double>(dtype, shape, message.double_val(), spare_bytes);
+    case DType::float32: return expand<float>(dtype, shape, message.float_val(), repeated_bytes);
+    case DType::float64: return expand<double>(dtype, shape, message.double_val(), repeated_bytes);
     case DType::float16:
-    case DType::bfloat16: return expand<uint16_t>(dtype, shape, message.half_val(), spare_bytes);
+    case DType::bfloat16: return expand<uint16_t>(dtype, shape, message.half_val(), repeated_bytes);
     case DType::int8:
-    case DType::uint8: return expand<uint8_t>(dtype, shape, message.int_val(), spare_bytes);
+    case DType::uint8: return expand<uint8_t>(dtype, shape, message.int_val(), repeated_bytes);
     case DType::int16:
-    case DType::uint16: return expand<uint16_t>(dtype, shape, message.int_val(), spare_bytes);
-    case DType::int32: return expand<int32_t>(dtype, shape, message.int_val(), spare_bytes);
-    case DType::uint32: return expand<uint32_t>(dtype, shape, message.uint32_val(), spare_bytes);
-    case DType::int64: return expand<int64_t>(dtype, shape, message.int64_val(), spare_bytes);
-    case DType::uint64: return expand<uint64_t>(dtype, shape, message.uint64_val(), spare_bytes);
-    case DType::boolean: return expand<bool>(dtype, shape, message.bool_val(), spare_bytes);
-    case DType::string: return expand<std::string>(dtype, shape, message.string_val(), spare_bytes);
+    case DType::uint16: return expand<uint16_t>(dtype, shape, message.int_val(), repeated_bytes);
+    case DType::int32: return expand<int32_t>(dtype, shape, message.int_val(), repeated_bytes);
+    case DType::uint32: return expand<uint32_t>(dtype, shape, message.uint32_val(), repeated_bytes);
+    case DType::int64: return expand<int64_t>(dtype, shape, message.int64_val(), repeated_bytes);
+    case DType::uint64: return expand<uint64_t>(dtype, shape, message.uint64_val(), repeated_bytes);
+    case DType::boolean: return expand<bool>(dtype, shape, message.bool_val(), repeated_bytes);
+    case DType::string: return expand<std::string>(dtype, shape, message.string_val(), repeated_bytes);
     case DType::unknown: break;
   }
   return {};

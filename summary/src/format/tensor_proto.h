@@ -14,8 +14,8 @@ Shape decode_shape(const proto::TensorShapeProto& message);
 
 void encode_tensor(const Tensor& tensor, proto::TensorProto& message);
 /// Gives no tensor for a dtype that a Tensor cannot hold. A short list of values repeats its last one, so a
-/// few bytes can claim terabytes: what that adds is taken from `spare_bytes`, and may not exceed it.
-Tensor decode_tensor(const proto::TensorProto& message, int64_t& spare_bytes);
+/// few bytes can claim terabytes: what that adds is added to `repeated_bytes`, the file's total so far.
+Tensor decode_tensor(const proto::TensorProto& message, int64_t& repeated_bytes);
 
 /// Makes each element of a bool tensor that was read as bytes 0 or 1, as C++ requires.
 void normalize_bools(Tensor& tensor);

@@ -54,7 +54,7 @@ void encode_attr(const Attr& attr, AttrValue& message) {
   std::visit([&](const auto& value) { encode(value, message); }, attr);
 }
 
-Attr decode_attr(const AttrValue& message, int64_t& spare_bytes) {
+Attr decode_attr(const AttrValue& message, int64_t& repeated_bytes) {
   switch (message.value_case()) {
     case AttrValue::kList: return decode_list(message);
     case AttrValue::kS: return message.s();
@@ -64,7 +64,7 @@ Attr decode_attr(const AttrValue& message, int64_t& spare_bytes) {
     case AttrValue::kType: return decode_dtype(message.type());
     case AttrValue::kShape: return decode_shape(message.shape());
     case AttrValue::kTensor:
-      if (Tensor tensor = decode_tensor(message.tensor(), spare_bytes)) return tensor;
+      if (Tensor tensor = decode_tensor(message.tensor(), repeated_bytes)) return tensor;
       [[fallthrough]];
     default: return OpaqueAttr{to_binary(message)};
   }

@@ -7,8 +7,8 @@
 namespace gradweave {
 
 void encode_attr(const Attr& attr, proto::AttrValue& message);
-/// `spare_bytes` is as for `decode_tensor`.
-Attr decode_attr(const proto::AttrValue& message, int64_t& spare_bytes);
+/// `repeated_bytes` is as for `decode_tensor`.
+Attr decode_attr(const proto::AttrValue& message, int64_t& repeated_bytes);
 
 /// An empty value if the node has no such attribute.
 const proto::AttrValue& attr_of(const proto::NodeDef& node, std::string_view name);

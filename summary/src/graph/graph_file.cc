@@ -3,7 +3,7 @@
 #include <gradweave/summary/checkpoint.h>
 #include <gradweave/summary/graph_file.h>
 
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "events/records.h"
 #include "format/text.h"
 #include "graph/import.h"
@@ -26,6 +26,7 @@ bool has_nodes(const proto::GraphDef& graph) {
 }
 
 proto::MetaGraphDef parse_message(std::string_view bytes) {
+  check_limit(&Limits::record_bytes, bytes.size(), "a graph of {} bytes", bytes.size());
   proto::MetaGraphDef message;
   if (looks_like_text(bytes)) {
     parse_text(bytes, *message.mutable_graph_def(), UnknownFields::skip);

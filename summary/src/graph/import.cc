@@ -1,6 +1,6 @@
 #include "graph/import.h"
 
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "core/structural_ops.h"
 #include "format/tensor_proto.h"
 #include "format/text.h"
@@ -47,8 +47,7 @@ class Importer {
         wiring_(trace_wiring(message)),
         graph_({.seed = options.seed}),
         nodes_(message.node_size()),
-        read_outputs_(message.node_size()),
-        spare_bytes_(options.max_expanded_bytes) {}
+        read_outputs_(message.node_size()) {}
 
   Graph build() {
     for (int place = 0; place < message_.node_size(); ++place) note_reads_of(place);
@@ -81,7 +80,7 @@ class Importer {
       for (const Wire wire : wiring_.inputs[place]) inputs.push_back(nodes_[wire.node].output(wire.output));
       for (const int control : wiring_.control_inputs[place]) controls.push_back(nodes_[control]);
       for (const proto::AttrEntry& attr : node.attr()) {
-        if (!attr.key().starts_with('_')) attrs.set(attr.key(), decode_attr(attr.value(), spare_bytes_));
+        if (!attr.key().starts_with('_')) attrs.set(attr.key(), decode_attr(attr.value(), repeated_bytes_));
       }
     } catch (...) {
       rethrow_at_node(node.op(), node.name());
@@ -114,8 +113,9 @@ class Importer {
     const std::map<int, DType>& read = read_outputs_[place];
     const int64_t count = std::max({std::ssize(shapes), std::ssize(dtypes),
                                     read.empty() ? ptrdiff_t{1} : ptrdiff_t{read.rbegin()->first} + 1});
-    spare_bytes_ -= (count - 1) * static_cast<int64_t>(sizeof(TensorInfo));
-    if (spare_bytes_ < 0) fail("{} '{}': {} outputs are over the limit", node.op(), node.name(), count);
+    repeated_bytes_ += (count - 1) * static_cast<int64_t>(sizeof(TensorInfo));
+    check_limit(&Limits::repeated_bytes, repeated_bytes_, "{} '{}': the memory for {} outputs", node.op(),
+                node.name(), count);
 
     dtypes.resize(count);
     for (const auto& [output, dtype] : read) {
@@ -132,7 +132,7 @@ class Importer {
   /// By place in the message.
   std::vector<Node> nodes_;
   std::vector<std::map<int, DType>> read_outputs_;
-  int64_t spare_bytes_;
+  int64_t repeated_bytes_ = 0;
 };
 
 /// The variables of one collection, by the name of their node.
@@ -180,6 +180,8 @@ void declare_variables(const Graph& graph, const proto::MetaGraphDef& message) {
 }  // namespace
 
 Graph build_graph(proto::MetaGraphDef message, const ImportOptions& options) {
+  const int node_count = message.graph_def().node_size();
+  check_limit(&Limits::graph_nodes, node_count, "a graph of {} nodes", node_count);
   translate_dialects(*message.mutable_graph_def());
   Graph graph = Importer(message.graph_def(), options).build();
   declare_variables(graph, message);

@@ -12,18 +12,20 @@ namespace gradweave {
 /// A dimension whose size is not known until a value is fed.
 inline constexpr int64_t any = -1;
 
+namespace detail {
 /// An integer of any type, so that `{batch.size(), 784}` needs no cast.
 struct Integer {
   template <std::integral T>
   constexpr Integer(T number) : value(static_cast<int64_t>(number)) {}
   int64_t value;
 };
+}  // namespace detail
 
 /// The dimensions of a tensor. `{}` is a scalar. In a graph, dimensions or even the rank may be unknown.
 class Shape {
  public:
   Shape() = default;
-  Shape(std::initializer_list<Integer> dims);
+  Shape(std::initializer_list<detail::Integer> dims);
   explicit Shape(std::vector<int64_t> dims);
 
   /// A shape of which not even the rank is known.

@@ -62,7 +62,7 @@ class EventReader {
  public:
   explicit EventReader(const std::filesystem::path& path);
 
-  /// The next event, or nothing after the last whole one.
+  /// The next event, or nothing after the last whole one. Throws for one that is over the `Limits`.
   std::optional<Event> next();
   /// Why `next` gave nothing, and the offset in the file at which it stopped.
   FileEnd end() const;

@@ -17,9 +17,6 @@ struct ImportOptions {
   std::vector<OpDef> ops = {};
   /// For random nodes that have no seed of their own.
   uint64_t seed = 0;
-  /// A constant may spell one value for any number of elements, so a small file can claim terabytes. This is
-  /// the most memory that the graph may take in such ways.
-  int64_t max_expanded_bytes = int64_t{1} << 30;
 };
 
 /// Reads a GraphDef or MetaGraphDef, binary or text, or the last graph of an event file or a log directory.
