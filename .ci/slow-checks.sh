@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # `./run check-all [PART]`. ./run sources this file, and lends it its variables and functions.
 # The part `a-b` is the function check_a_b, and a row in docs/testing.md.
-parts=(clang newest no-avx aarch64 sanitize)
+parts=(clang newest no-avx aarch64 sanitize two-hosts)
 
 # test_installed PRESET
 test_installed() {
@@ -56,6 +56,13 @@ check_aarch64() {
 check_sanitize() {
   build_all sanitize
   run_ctest sanitize
+}
+
+check_two_hosts() {
+  install_packages "${mpi_packages[@]}"
+  build_all release
+  install_environment tf
+  GRADWEAVE_NO_SKIPS=1 "$envs/tf/bin/python" -m pytest tests/interop/test_mpi.py -k two_hosts
 }
 
 run_slow_checks() {

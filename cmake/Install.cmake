@@ -28,6 +28,13 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gradweave)
+if(TARGET gradweave_mpi)
+  set_target_properties(gradweave_mpi PROPERTIES EXPORT_NAME mpi INSTALL_RPATH $ORIGIN
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  install(TARGETS gradweave_mpi EXPORT gradweave_mpi)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/optim/mpi/include/ TYPE INCLUDE)
+  install(EXPORT gradweave_mpi NAMESPACE gradweave:: FILE gradweaveMpiTargets.cmake DESTINATION ${package_folder})
+endif()
 install(EXPORT gradweave NAMESPACE gradweave:: FILE gradweaveTargets.cmake DESTINATION ${package_folder})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/gradweaveConfig.cmake.in gradweaveConfig.cmake @ONLY)
 write_basic_package_version_file(gradweaveConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -3,3 +3,7 @@ foreach(demo IN ITEMS fashion_sequential mnist_logreg mnist_summaries mnist_lene
   gradweave_configure(${demo})
   target_link_libraries(${demo} PRIVATE gradweave_demo_support)
 endforeach()
+
+foreach(demo IN ITEMS fashion_sequential mnist_lenet)
+  target_link_libraries(${demo} PRIVATE gradweave_demo_ranks)
+endforeach()

@@ -1,5 +1,5 @@
-// Fashion-MNIST with Sequential and fit. The graph that they build is an ordinary one: --list-tensors shows
-// it.
+// Fashion-MNIST with Sequential and fit, in one process or under mpirun. The graph that they build is an
+// ordinary one: --list-tensors shows it.
 #include <fmt/core.h>
 
 #include "support/demo.h"
@@ -24,14 +24,16 @@ static void train(const gw::apps::Flags& flags) {
                        {.seed = flags.seed, .session = {.threads = flags.threads}});
   // The rate falls to a tenth in five epochs of 938 steps, so that the weights settle.
   const gw::Output rate = gw::cosine_decay(
-      model.step(), {.rate = flags.learning_rate, .steps = 5 * 938, .final_rate = flags.learning_rate / 10});
-  model.compile(gw::Adam({.learning_rate = rate}), gw::loss::sparse_categorical_cross_entropy(),
-                {gw::metric::accuracy()});
-  if (flags.list_tensors) return list_tensors(model, *flags.list_tensors);
-  fmt::print(stderr, "{}", model.summary());
+      model.global_step(),
+      {.rate = flags.learning_rate, .steps = 5 * 938, .final_rate = flags.learning_rate / 10});
+  model.compile(gw::data_parallel(gw::Adam({.learning_rate = rate}), flags.world),
+                gw::loss::sparse_categorical_cross_entropy(), {gw::metric::accuracy()});
+  const bool prints = flags.world.rank() == 0;
+  if (flags.list_tensors) return prints ? list_tensors(model, *flags.list_tensors) : void();
+  if (prints) fmt::print(stderr, "{}", model.summary());
 
   const std::filesystem::path logdir = gw::apps::open_log_folder(flags);
-  const gw::apps::StopSignal signal;
+  const gw::apps::StopSignal signal(flags.world);
   gw::Profile profile;
   model.fit(fashion.train, {
                                .epochs = flags.epochs > 0 ? flags.epochs : INT64_MAX,
@@ -44,20 +46,24 @@ static void train(const gw::apps::Flags& flags) {
                                .shuffle = flags.shuffle,
                                .on_step = [&](gw::FitStatus& status) { status.stop = signal.has_arrived(); },
                                .on_epoch =
-                                   [](gw::FitStatus& status) {
-                                     gw::apps::print_epoch(status.epoch, status.scores.at("loss"));
+                                   [&](gw::FitStatus& status) {
+                                     if (prints)
+                                       gw::apps::print_epoch(status.epoch, status.scores.at("loss"));
                                    },
                                .profile = flags.profile ? &profile : nullptr,
                            });
   signal.leave_if_arrived(logdir);
+  const double accuracy = model.evaluate(fashion.test).at("accuracy");
+  if (!prints) return;
   if (flags.profile) fmt::print(stderr, "{}", profile.table());
-  gw::apps::print_accuracy(model.evaluate(fashion.test).at("accuracy"));
+  gw::apps::print_accuracy(accuracy);
 }
 
 int main(int argc, char** argv) {
   const gw::apps::Demo demo{.name = "fashion_sequential",
                             .about = "Trains a Sequential model on Fashion-MNIST.",
                             .defaults = {.epochs = 5, .batch_size = 64, .learning_rate = 3e-3},
-                            .lists_tensors = true};
+                            .lists_tensors = true,
+                            .join = gw::apps::join_ranks};
   return gw::apps::run_demo(argc, argv, demo, train);
 }

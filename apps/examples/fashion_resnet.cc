@@ -32,7 +32,7 @@ int main(int argc, char** argv) try {
   constexpr int64_t epochs = 5, batch_size = 128;
   const int64_t steps = epochs * (data.train.size() / batch_size + 1);
   const gw::Output rate = gw::cosine_decay(
-      model.step(), {.rate = 4e-3, .steps = steps - steps / 10, .warm_up_steps = steps / 10});
+      model.global_step(), {.rate = 4e-3, .steps = steps - steps / 10, .warm_up_steps = steps / 10});
   model.compile(gw::AdamW({.learning_rate = rate, .weight_decay = 0.05}),
                 gw::loss::sparse_categorical_cross_entropy(), {gw::metric::accuracy()});
   model.fit(data.train, {.epochs = epochs, .batch_size = batch_size, .logdir = argc > 2 ? argv[2] : ""});

@@ -17,3 +17,12 @@ add_library(gradweave_demo_support STATIC
   training.cc)
 gradweave_configure(gradweave_demo_support)
 target_link_libraries(gradweave_demo_support PUBLIC gradweave::gradweave gradweave_app_support PRIVATE CLI11::CLI11)
+
+# Apart from the rest, so that only the demos that use MPI load it.
+add_library(gradweave_demo_ranks STATIC ranks.cc)
+gradweave_configure(gradweave_demo_ranks)
+target_link_libraries(gradweave_demo_ranks PUBLIC gradweave_demo_support)
+if(TARGET gradweave::mpi)
+  target_compile_definitions(gradweave_demo_ranks PRIVATE GRADWEAVE_HAS_MPI)
+  target_link_libraries(gradweave_demo_ranks PRIVATE gradweave::mpi)
+endif()

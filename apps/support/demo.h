@@ -6,4 +6,5 @@
 #include "support/flags.h"
 #include "support/images.h"
 #include "support/log_folder.h"
+#include "support/ranks.h"
 #include "support/training.h"

@@ -1,10 +1,12 @@
 #include "support/flags.h"
 
 #include <fmt/core.h>
+#include <gradweave/core/error.h>
 
 #include <CLI/CLI.hpp>
 #include <cmath>
 
+#include "support/download.h"
 #include "support/stop_signal.h"
 
 namespace gradweave::apps {
@@ -52,7 +54,8 @@ void add_flags(CLI::App& app, const Demo& demo, Flags& flags) {
       path("--logdir", flags.logdir, "DIR", "Where logs and checkpoints go (default: a new folder in runs/)");
   count("--epochs", flags.epochs, 1, "The epoch to stop after");
   count("--steps", flags.steps, 1, "The step to stop after, counted from the start of training");
-  count("--batch-size", flags.batch_size, 1, "Examples in each step");
+  count("--batch-size", flags.batch_size, 1,
+        demo.join ? "Examples in each step; under mpirun, of all ranks together" : "Examples in each step");
   app.add_option("--learning-rate", flags.learning_rate, "The optimizer's step size")
       ->type_name("X")
       ->check(check_rate)
@@ -72,6 +75,16 @@ void add_flags(CLI::App& app, const Demo& demo, Flags& flags) {
          "Print the training graph's tensors, or those of one scope, and do not train")
       ->type_name("[PREFIX]")
       ->expected(0, 1);
+}
+
+/// Copies that mpirun has started, but that do not join, would each train alone and write to the same folder.
+World join_or_refuse(const Demo& demo) {
+  const World world = demo.join ? demo.join() : World();
+  const std::string started = environment("OMPI_COMM_WORLD_SIZE");
+  if (world.size() > 1 || started.empty() || started == "1") return world;
+  throw Error(demo.join
+                  ? "this build has no MPI; install libopenmpi-dev, and build again"
+                  : "this demo runs as one process; mnist_lenet and fashion_sequential run under mpirun");
 }
 
 }  // namespace
@@ -95,12 +108,14 @@ int run_demo(int argc, char** argv, const Demo& demo, const std::function<void(c
   // Results show as they come, also in a pipe.
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   try {
+    flags.world = join_or_refuse(demo);
     body(flags);
     return 0;
   } catch (const Stopped& stopped) {
     return 128 + stopped.signal;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "{}: {}\n", demo.name, error.what());
+    const std::string rank = flags.world.size() > 1 ? fmt::format(" (rank {})", flags.world.rank()) : "";
+    fmt::print(stderr, "{}{}: {}\n", demo.name, rank, error.what());
     return 1;
   }
 }

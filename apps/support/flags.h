@@ -1,6 +1,7 @@
 // The command line that the demos share.
 #pragma once
 
+#include <gradweave/optim/world.h>
 #include <gradweave/summary/writer.h>
 
 #include <filesystem>
@@ -29,6 +30,8 @@ struct Flags {
   std::optional<std::string> list_tensors = {};
   /// The demo's name.
   std::string program = {};
+  /// The ranks that share the training. Only rank 0 prints, logs and saves.
+  World world = {};
 };
 
 struct Demo {
@@ -36,6 +39,8 @@ struct Demo {
   std::string about;
   Flags defaults;
   bool lists_tensors = false;
+  /// `join_ranks`, for a demo that can train under mpirun. Any other refuses to.
+  World (*join)() = nullptr;
 };
 
 /// Parses the command line and calls `body`. Returns the exit status: 0, 1 for bad input, 2 for a wrong call,

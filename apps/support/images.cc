@@ -16,35 +16,35 @@ bool holds_something(const fs::path& path) {
   return !fs::is_empty(path, problem) && !problem;
 }
 
-ImageSet read_from(const fs::path& path, const ImageSetOptions& options) {
+ImageSet read_from(const Flags& flags, const fs::path& path, const ImageSetOptions& options) {
   ImageSet set = read_images(path, options);
-  fmt::print(stderr, "Data: {}\n", path.string());
+  if (flags.world.rank() == 0) fmt::print(stderr, "Data: {}\n", path.string());
   return set;
 }
 
-ImageSet read_cached_or_download(std::string_view name, const ImageSetOptions& options) {
+ImageSet read_cached_or_download(const Flags& flags, std::string_view name, const ImageSetOptions& options) {
   if (const fs::path cache = cache_folder(name); holds_something(cache)) {
     try {
-      return read_from(cache, options);
+      return read_from(flags, cache, options);
     } catch (const Error& error) {
       fmt::print(stderr, "The cached copy is unusable: {}\n", error.what());
     }
   }
   if (name == "fashion-mnist" && holds_something(debian_fashion_mnist))
-    return read_from(debian_fashion_mnist, options);
-  return read_from(fetch_data_set(name), options);
+    return read_from(flags, debian_fashion_mnist, options);
+  return read_from(flags, fetch_data_set(name), options);
 }
 
 }  // namespace
 
 ImageSet load_images(const Flags& flags, std::string_view name, const ImageSetOptions& options) {
-  if (flags.data) return read_from(*flags.data, options);
+  if (flags.data) return read_from(flags, *flags.data, options);
   const fs::path root = environment("GRADWEAVE_DATA");
-  if (!root.empty() && holds_something(root / name)) return read_from(root / name, options);
+  if (!root.empty() && holds_something(root / name)) return read_from(flags, root / name, options);
   if (!root.empty())
     fmt::print(stderr, "GRADWEAVE_DATA is set, but there is nothing in '{}'\n", (root / name).string());
   try {
-    return read_cached_or_download(name, options);
+    return read_cached_or_download(flags, name, options);
   } catch (const Error& error) {
     if (!holds_something(debian_fashion_mnist)) {
       throw Error(fmt::format("{}\nName the data with --data, or install the package dataset-fashion-mnist.",
@@ -55,7 +55,7 @@ ImageSet load_images(const Flags& flags, std::string_view name, const ImageSetOp
                "MNIST is not available: {}\nUsing Fashion-MNIST instead, on which accuracies are lower.\n",
                error.what());
   }
-  return read_from(debian_fashion_mnist, options);
+  return read_from(flags, debian_fashion_mnist, options);
 }
 
 ImageSet load_mnist(const Flags& flags) {
@@ -65,13 +65,15 @@ ImageSet load_mnist(const Flags& flags) {
 }
 
 double mean_over(const Dataset& data, Session& session, const Output& x, const Output& y,
-                 const Output& scalar) {
+                 const Output& scalar, const World& world) {
   double sum = 0;
-  for (const auto& [inputs, targets] : data.batches({.size = 100, .shuffle = false})) {
+  for (const auto& [inputs, targets] :
+       data.batches({.size = 100, .shuffle = false, .shard = world.shard()})) {
+    if (inputs.shape()[0] == 0) continue;
     sum += session.run({{x, inputs}, {y, targets}}, scalar).item<double>() *
            static_cast<double>(inputs.shape()[0]);
   }
-  return sum / static_cast<double>(data.size());
+  return world.sum(sum) / static_cast<double>(data.size());
 }
 
 }  // namespace gradweave::apps

@@ -16,8 +16,8 @@ ImageSet load_images(const Flags& flags, std::string_view name, const ImageSetOp
 /// images held out (of a small --data, a tenth).
 ImageSet load_mnist(const Flags& flags);
 
-/// The mean of a scalar over all of `data`, which is fed to `x` and `y` in batches.
+/// The mean of a scalar over all of `data`, which is fed to `x` and `y` in batches. The ranks share the work.
 double mean_over(const Dataset& data, Session& session, const Output& x, const Output& y,
-                 const Output& scalar);
+                 const Output& scalar, const World& world = {});
 
 }  // namespace gradweave::apps

@@ -33,6 +33,7 @@ fs::path create_new_folder(const std::string& program) {
 }  // namespace
 
 fs::path open_log_folder(const Flags& flags) {
+  if (flags.world.rank() != 0) return flags.logdir.value_or("runs");
   fs::path folder = flags.logdir ? *flags.logdir : create_new_folder(flags.program);
   create_folder(folder);
   if (!flags.resume && !find_checkpoints(folder).empty()) {

@@ -15,10 +15,11 @@ Training::Training(const Flags& flags, const Session& session, const Dataset& da
       graph_(session.graph()),
       folder_(open_log_folder(flags)),
       saver_(session, folder_, {.keep = options.keep_epochs ? 0 : SaverOptions{}.keep}),
-      progress_(resume()),
+      progress_(flags.world.broadcast(session, resume())),
       batches_(data, {.size = flags.batch_size,
                       .shuffle = flags.shuffle,
-                      .from = DataPlace::from_numbers(progress_.numbers).value_or(DataPlace{flags.seed})}),
+                      .from = DataPlace::from_numbers(progress_.numbers).value_or(DataPlace{flags.seed}),
+                      .shard = flags.world.shard()}),
       first_step_(progress_.step + 1),
       last_step_(last_step()),
       bar_("Training", last_step_, {.done = progress_.step}) {
@@ -31,7 +32,7 @@ Training::Training(const Flags& flags, const Session& session, const Dataset& da
                                                 {"rows", data.size()}};
   for (const auto& [name, value] : settings) {
     if (const int64_t saved = std::exchange(progress_.numbers.emplace(name, value).first->second, value);
-        saved != value) {
+        saved != value && reports()) {
       warn(fmt::format("the checkpoint was made with {} {}, not {}, so this run takes another course", name,
                        saved, value));
     }
@@ -39,7 +40,7 @@ Training::Training(const Flags& flags, const Session& session, const Dataset& da
 }
 
 Progress Training::resume() {
-  const std::optional<Progress> saved = flags_.resume ? saver_.resume() : std::nullopt;
+  const std::optional<Progress> saved = flags_.resume && reports() ? saver_.resume() : std::nullopt;
   if (saved) fmt::print(stderr, "Resuming after step {}\n", saved->step);
   return saved.value_or(Progress{});
 }
@@ -72,18 +73,22 @@ void Training::add_cost(const Tensor& cost) {
   costs_ = {costs_[0] + value, costs_[1] + 1};
 }
 
-void Training::wrap_up_step() {
+void Training::show_progress() {
   if (ends_epoch()) {
     bar_.clear();
     print_epoch(batches_.place().epoch, costs_[0] / costs_[1]);
-    costs_ = {};
   } else if (bar_.is_due()) {
     bar_.show(step(), fmt::format("cost {:.4f}", costs_[0] / costs_[1]));
   }
+}
+
+void Training::wrap_up_step() {
+  if (reports()) show_progress();
+  if (ends_epoch()) costs_ = {};
 
   const bool is_stopped = stop_signal_->has_arrived();
   const bool is_due = flags_.checkpoint_every > 0 && step() % flags_.checkpoint_every == 0;
-  if (is_stopped || is_due || is_last_step() || (options_.keep_epochs && ends_epoch())) {
+  if (reports() && (is_stopped || is_due || is_last_step() || (options_.keep_epochs && ends_epoch()))) {
     for (const auto& [name, value] : batches_.place().to_numbers()) progress_.numbers[name] = value;
     progress_.tensors["costs"] = Tensor::of<double>({2}, {costs_[0], costs_[1]});
     saver_.save(progress_, writers_);
@@ -104,7 +109,7 @@ bool Training::next_step() {
   }
   stop_signal_.reset();
   bar_.clear();
-  if (flags_.profile) fmt::print(stderr, "{}", profile_.table());
+  if (flags_.profile && reports()) fmt::print(stderr, "{}", profile_.table());
   return false;
 }
 

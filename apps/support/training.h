@@ -14,7 +14,8 @@ struct TrainingOptions {
 };
 
 /// What surrounds a hand-written training loop: the log directory, batches, checkpoints and resuming, the
-/// progress bar, Ctrl-C and the profile.
+/// progress bar, Ctrl-C and the profile. Under mpirun each rank gets its shard of a batch, and only rank 0
+/// may open a writer or report.
 ///
 ///     Training training(flags, session, data);
 ///     auto writer = training.open_writer();
@@ -24,7 +25,7 @@ struct TrainingOptions {
 ///     }
 class Training {
  public:
-  /// With --resume, this restores the session.
+  /// With --resume, this restores the session. Other ranks get the variables of rank 0.
   Training(const Flags& flags, const Session& session, const Dataset& data, TrainingOptions options = {});
 
   /// A writer for the log directory or a folder in it, which is flushed before each checkpoint. The first one
@@ -48,8 +49,10 @@ class Training {
   void report_accuracy(double accuracy);
 
  private:
+  bool reports() const { return flags_.world.rank() == 0; }
   Progress resume();
   int64_t last_step() const;
+  void show_progress();
   void wrap_up_step();
 
   Flags flags_;
@@ -62,7 +65,7 @@ class Training {
   int64_t first_step_;
   int64_t last_step_;
   ProgressBar bar_;
-  std::optional<StopSignal> stop_signal_{std::in_place};
+  std::optional<StopSignal> stop_signal_{std::in_place, flags_.world};
 
   Batches<>::Tensors batch_;
   std::vector<summary::Writer> writers_;

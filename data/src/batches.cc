@@ -34,21 +34,33 @@ class BatchReader {
   }
 
   Batch read(const DataPlace& place) {
+    const auto [index, count] = options_.shard;
+    const int64_t each = row_count(place) / count, spare = row_count(place) % count;
+    const int64_t own_rows = each + (index < spare);
+    if (own_rows > 0) return read_rows(place, index * each + std::min<int64_t>(index, spare), own_rows);
+    // Sources and transforms need not cope with a request for no rows.
+    Batch batch = read_rows(place, 0, 1);
+    for (Tensor& column : batch) column = column.rows(0, 0);
+    return batch;
+  }
+
+ private:
+  Batch read_rows(const DataPlace& place, int64_t skipped, int64_t count) {
     const uint64_t epoch_seed = mix_hash(mix_hash(0, place.seed), place.epoch);
-    Random random(mix_hash(epoch_seed, place.offset));
+    const int64_t first = place.offset + skipped;
+    Random random(mix_hash(epoch_seed, first));
     if (!options_.shuffle) {
-      order_.resize(row_count(place));
-      std::iota(order_.begin(), order_.end(), place.offset);
+      order_.resize(count);
+      std::iota(order_.begin(), order_.end(), first);
       return data_.read(order_, random);
     }
     if (ordered_epoch_ != place.epoch) {
       order_ = Random(epoch_seed).permutation(data_.size());
       ordered_epoch_ = place.epoch;
     }
-    return data_.read(std::span(order_).subspan(place.offset, row_count(place)), random);
+    return data_.read(std::span(order_).subspan(first, count), random);
   }
 
- private:
   int64_t row_count(const DataPlace& place) const {
     return std::min(options_.size, data_.size() - place.offset);
   }
@@ -117,6 +129,8 @@ class Prefetcher {
 void check(const Dataset& data, const BatchOptions& options) {
   if (options.size < 1) fail("a batch needs at least one row, not {}", options.size);
   if (options.prefetch < 0) fail("cannot prefetch {} batches", options.prefetch);
+  if (options.shard.index < 0 || options.shard.index >= options.shard.count)
+    fail("there is no shard {} among {}; they count from 0", options.shard.index, options.shard.count);
   if (data.size() == 0) fail("the data set has no rows to make batches of");
   if (options.drop_remainder && options.size > data.size()) {
     fail("the data set's {} rows do not fill one batch of {}", data.size(), options.size);

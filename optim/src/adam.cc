@@ -5,15 +5,14 @@
 
 namespace gradweave {
 
-std::vector<Node> Adam::build_updates(const std::vector<Gradient>& gradients,
-                                      const std::string& outer_scope) const {
+std::vector<Node> Adam::build_updates(const std::vector<Gradient>& gradients) const {
   for (const double beta : {options_.beta1, options_.beta2}) {
     if (!(beta >= 0 && beta < 1)) fail("Adam: beta1 and beta2 must be at least 0 and below 1, not {}", beta);
   }
   const Variable& first = gradients[0].variable;
   const Graph graph = first.graph();
-  const Variable beta1_power = make_state(first, outer_scope + "beta1_power", {}, options_.beta1);
-  const Variable beta2_power = make_state(first, outer_scope + "beta2_power", {}, options_.beta2);
+  const Variable beta1_power = make_scalar(first, "beta1_power", options_.beta1);
+  const Variable beta2_power = make_scalar(first, "beta2_power", options_.beta2);
   const Output beta1 = Operand(options_.beta1).like(first);
   const Output beta2 = Operand(options_.beta2).like(first);
   const std::vector<Output> scalars{beta1_power, beta2_power, options_.learning_rate.like(first),
@@ -35,8 +34,7 @@ AdamW::AdamW(AdamWOptions options)
     : Adam({options.learning_rate, options.beta1, options.beta2, options.epsilon}),
       options_(std::move(options)) {}
 
-std::vector<Node> AdamW::build_updates(const std::vector<Gradient>& gradients,
-                                       const std::string& outer_scope) const {
+std::vector<Node> AdamW::build_updates(const std::vector<Gradient>& gradients) const {
   if (!(options_.weight_decay >= 0)) fail("AdamW: weight_decay cannot be {}", options_.weight_decay);
   const Graph graph = gradients[0].variable.graph();
   std::vector<Node> decays;
@@ -49,7 +47,7 @@ std::vector<Node> AdamW::build_updates(const std::vector<Gradient>& gradients,
     decays.push_back(assign_sub(variable, variable * share).node());
   }
   const Scope after = graph.control_dependencies(decays);
-  return Adam::build_updates(gradients, outer_scope);
+  return Adam::build_updates(gradients);
 }
 
 }  // namespace gradweave

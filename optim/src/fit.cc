@@ -63,6 +63,7 @@ class Fit {
         compiled_(model.compiled_for("fit")),
         data_(data),
         options_(options),
+        is_verbose_(options.verbose && compiled_.world.rank() == 0),
         monitor_(choose_monitor(compiled_, options)),
         feed_(compiled_.placeholders, data) {
     check(options);
@@ -74,14 +75,17 @@ class Fit {
     // A second training of the model gets another order than the first.
     state_.place.seed = mix_hash(model.graph.seed(), model.session.value(model.step).item<int64_t>());
     state_.totals.resize(compiled_.names.size());
-    if (!options.logdir.empty()) open_logdir();
+    if (!options.logdir.empty() && compiled_.world.rank() == 0) open_logdir();
+    state_.restore(compiled_.world.broadcast(model.session, state_.to_progress()));
+    if (!state_.epochs.empty()) status_.scores = state_.epochs.back();
   }
 
   History run() {
     BatchStream batches(data_, {.size = options_.batch_size,
                                 .shuffle = options_.shuffle,
                                 .prefetch = options_.prefetch,
-                                .from = state_.place});
+                                .from = state_.place,
+                                .shard = compiled_.world.shard()});
     state_.place = batches.place();
     while (!has_ended()) run_epoch(batches);
     if (options_.keep_best) {
@@ -96,9 +100,8 @@ class Fit {
     saver_.emplace(model_.session, options_.logdir);
     if (const std::optional<Progress> saved = saver_->resume()) {
       state_.restore(*saved);
-      if (options_.verbose) fmt::print(stderr, "Resuming after step {}\n", state_.step);
+      if (is_verbose_) fmt::print(stderr, "Resuming after step {}\n", state_.step);
     }
-    if (!state_.epochs.empty()) status_.scores = state_.epochs.back();
     const summary::WriterOptions from_here{.first_step = state_.step + 1};
     writers_.emplace_back(options_.logdir / "train", model_.graph, from_here);
     if (!options_.hparams.empty()) writers_[0].hparams(options_.hparams);
@@ -126,7 +129,7 @@ class Fit {
       if (ends_epoch) {
         bar.clear();
         finish_epoch();
-      } else if (options_.verbose && bar.is_due()) {
+      } else if (is_verbose_ && bar.is_due()) {
         bar.show(batches_done(), describe(to_scores(state_.place.offset)));
       }
       goes_on = !ends_epoch && !is_interrupted();
@@ -136,6 +139,7 @@ class Fit {
   }
 
   void run_step(BatchStream& batches) {
+    const int64_t rows = std::min(options_.batch_size, data_.size() - state_.place.offset);
     std::vector<Tensor> totals;
     try {
       totals = model_.session.run(feed_(batches.next_batch()), compiled_.training_totals, compiled_.train,
@@ -147,8 +151,14 @@ class Fit {
       state_.totals[index] += totals[index].item<double>();
     state_.place = batches.place();
     status_.step = ++state_.step;
-    status_.loss = totals[0].item<double>() / static_cast<double>(feed_.rows());
-    if (options_.on_step) options_.on_step(status_);
+    status_.loss = totals[0].item<double>() / static_cast<double>(rows);
+    call_back(options_.on_step);
+  }
+
+  /// If a callback stops one rank, it stops all.
+  void call_back(const std::function<void(FitStatus&)>& callback) {
+    if (callback) callback(status_);
+    status_.stop = compiled_.world.sum(status_.stop) > 0;
   }
 
   void finish_epoch() {
@@ -162,8 +172,8 @@ class Fit {
     }
     state_.epochs.push_back(status_.scores);
     if (monitor_.best_of(state_.epochs) + 1 == std::ssize(state_.epochs)) note_best_weights();
-    if (options_.verbose) fmt::print(stderr, "{}: {}\n", epoch_label(), describe(status_.scores));
-    if (options_.on_epoch) options_.on_epoch(status_);
+    if (is_verbose_) fmt::print(stderr, "{}: {}\n", epoch_label(), describe(status_.scores));
+    call_back(options_.on_epoch);
   }
 
   void note_best_weights() {
@@ -202,6 +212,7 @@ class Fit {
   const detail::CompiledModel compiled_;
   const Dataset& data_;
   const FitOptions& options_;
+  const bool is_verbose_;
   const Monitor monitor_;
   Feeder feed_;
   FitState state_;

@@ -1,4 +1,5 @@
-// Building a model's graph, and all that it does without training. fit.cc trains it.
+// A model's network, and all that it does without training. compile.cc adds the training step, and fit.cc
+// runs it.
 #include <gradweave/ops.h>
 #include <gradweave/summary.h>
 
@@ -32,40 +33,6 @@ const Output& first_of(const std::vector<Output>& inputs) {
   return inputs[0];
 }
 
-std::vector<bool> trainable_flags(const Layer& network) {
-  std::vector<bool> flags;
-  for (const Variable& variable : network.variables()) flags.push_back(variable.trainable());
-  return flags;
-}
-
-Output make_target(const Output& predictions, const Loss& loss) {
-  std::vector<int64_t> dims = predictions.shape().dims();
-  if (std::ssize(dims) < 1 + loss.takes_class_numbers) {
-    fail("the model's output has the shape {}, which lacks an axis for {}", predictions.shape(),
-         dims.empty() ? "the batch" : "the classes");
-  }
-  if (loss.takes_class_numbers) dims.pop_back();
-  return placeholder(predictions.graph(), "target", Shape(std::move(dims)),
-                     loss.takes_class_numbers ? DType::int32 : predictions.dtype());
-}
-
-/// A sum, and not a mean, so that a count of hits stays a whole number.
-Output total_of(const Output& values, const Output& target) {
-  const Output reals = is_floating(values.dtype()) ? values : cast(values, DType::float32);
-  const Output rows = cast(dim(target, 0), reals.dtype());
-  const Output count = cast(element_count(reals), reals.dtype());
-  return reduce_sum(reals) * (rows / count);
-}
-
-void add_metrics(const std::vector<Metric>& metrics, const Output& predictions, const Output& target,
-                 std::vector<Output>& totals) {
-  const Scope all = target.graph().scope("metrics");
-  for (const Metric& metric : metrics) {
-    const Scope own = target.graph().scope(metric.name);
-    totals.push_back(total_of(metric.build(predictions, target), target));
-  }
-}
-
 bool is_below(std::string_view name, std::string_view scope) {
   return name.starts_with(scope) && name.substr(scope.size()).starts_with('/');
 }
@@ -77,7 +44,7 @@ ModelState::ModelState(std::vector<Output> placeholders, AnyLayer layer, const S
       inputs(std::move(placeholders)),
       network(std::move(layer)),
       training_output((*network)(inputs[0], Mode::training)),
-      trainable(trainable_flags(*network)),
+      trainable(trainable_flags()),
       step(global_step(graph)),
       session(graph, options) {
   output = identity(graph.scoped("inference",
@@ -86,6 +53,12 @@ ModelState::ModelState(std::vector<Output> placeholders, AnyLayer layer, const S
                                    return (*network)(inputs[0], Mode::inference);
                                  }),
                     "output");
+}
+
+std::vector<bool> ModelState::trainable_flags() const {
+  std::vector<bool> flags;
+  for (const Variable& variable : network->variables()) flags.push_back(variable.trainable());
+  return flags;
 }
 
 const CompiledModel& ModelState::compiled_for(std::string_view method) const {
@@ -97,10 +70,14 @@ Scores ModelState::evaluate(const Dataset& data, int64_t batch_size) {
   const CompiledModel& model = compiled_for("evaluate");
   Feeder feed(model.placeholders, data);
   std::vector<double> totals(model.names.size());
-  for (BatchStream batches(data, {.size = batch_size, .shuffle = false}); batches.place().epoch == 0;) {
-    const std::vector<Tensor> values = session.run(feed(batches.next_batch()), model.inference_totals);
+  BatchStream batches(data, {.size = batch_size, .shuffle = false, .shard = model.world.shard()});
+  while (batches.place().epoch == 0) {
+    const Feeds& feeds = feed(batches.next_batch());
+    if (feed.rows() == 0) continue;
+    const std::vector<Tensor> values = session.run(feeds, model.inference_totals);
     for (size_t index = 0; index < totals.size(); ++index) totals[index] += values[index].item<double>();
   }
+  for (double& total : totals) total = model.world.sum(total);
   return to_scores(model.names, totals, data.size());
 }
 
@@ -124,46 +101,9 @@ Model Model::from_inputs(const std::vector<Output>& inputs,
   return Model(std::make_shared<ModelState>(inputs, layer, options));
 }
 
-void Model::compile(const Optimizer& optimizer, const Loss& loss, const std::vector<Metric>& metrics,
-                    MinimizeOptions options) {
-  ModelState& model = *state_;
-  CompiledModel compiled{.placeholders = model.inputs, .names = {"loss"}, .higher_is_better = {false}};
-  if (!loss.build) fail("the loss has no function");
-  for (const Metric& metric : metrics) {
-    if (!metric.build || metric.name.starts_with("val_") ||
-        std::ranges::count(compiled.names, metric.name) > 0) {
-      fail("the metric '{}' needs a function, and a name of its own that does not begin with 'val_'",
-           metric.name);
-    }
-    compiled.names.push_back(metric.name);
-    compiled.higher_is_better.push_back(metric.higher_is_better);
-  }
-  // Batch normalisation trains in another way once it is frozen.
-  if (std::vector<bool> flags = trainable_flags(network()); flags != model.trainable) {
-    model.training_output = network()(model.inputs[0], Mode::training);
-    model.trainable = std::move(flags);
-  }
-
-  const Output target = compiled.placeholders.emplace_back(make_target(model.output, loss));
-  const Output mean_loss = model.graph.scoped("loss", [&] {
-    const Output values = loss.build(model.training_output, target);
-    compiled.training_totals.push_back(check_numerics(
-        total_of(values, target),
-        "the loss is not finite; look for NaN in the data, scale the inputs, or lower the learning rate"));
-    return reduce_mean(values);
-  });
-  add_metrics(metrics, model.training_output, target, compiled.training_totals);
-  model.graph.scoped(model.inference_scope, [&] {
-    compiled.inference_totals.push_back(
-        model.graph.scoped("loss", [&] { return total_of(loss.build(model.output, target), target); }));
-    add_metrics(metrics, model.output, target, compiled.inference_totals);
-  });
-  options.global_step = model.step;
-  compiled.train = model.graph.scoped("train", [&] { return optimizer.minimize(mean_loss, options); });
-  model.compiled = std::move(compiled);
-}
-
 Scores Model::evaluate(const Dataset& data, int64_t batch_size) const {
+  // Since the last `fit`, rank 0 alone may have loaded weights.
+  state_->compiled_for("evaluate").world.broadcast(state_->session);
   return state_->evaluate(data, batch_size);
 }
 
@@ -192,9 +132,12 @@ Tensor Model::predict(const Dataset& data, int64_t batch_size) const {
 }
 
 std::filesystem::path Model::save_weights(const std::filesystem::path& folder) const {
+  const auto steps = session().value(global_step()).item<int64_t>();
+  if (state_->compiled && state_->compiled->world.rank() != 0)
+    return folder / fmt::format("weights-{}", steps);
   Saver saver(session(), folder,
               {.name = "weights", .keep = 0, .variables = state_->weights(), .write_graph = false});
-  return saver.save({.step = session().value(step()).item<int64_t>()});
+  return saver.save({.step = steps});
 }
 
 RestoreReport Model::load_weights(const std::filesystem::path& checkpoint, RestoreOptions options) {
@@ -239,6 +182,6 @@ Graph Model::graph() const { return state_->graph; }
 Session Model::session() const { return state_->session; }
 const std::vector<Output>& Model::inputs() const { return state_->inputs; }
 Output Model::output() const { return state_->output; }
-Variable Model::step() const { return state_->step; }
+Variable Model::global_step() const { return state_->step; }
 
 }  // namespace gradweave

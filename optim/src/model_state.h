@@ -15,6 +15,8 @@ struct CompiledModel {
   std::vector<Output> training_totals;
   std::vector<Output> inference_totals;
   Node train;
+  /// The optimizer's. `training_totals` are over all of its ranks, and `inference_totals` over this one.
+  World world;
 };
 
 struct ModelState {
@@ -25,6 +27,8 @@ struct ModelState {
   Scores evaluate(const Dataset& data, int64_t batch_size);
   /// The variables that make the model what it is: all but those of the optimizer.
   std::vector<Variable> weights() const;
+  /// For each of the network's variables, whether it is trainable now.
+  std::vector<bool> trainable_flags() const;
 
   Graph graph;
   std::vector<Output> inputs;

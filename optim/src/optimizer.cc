@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "combining.h"
 #include "core/fail.h"
 #include "ops/moving_statistics.h"
 
@@ -43,6 +44,15 @@ Node all_computed(const std::vector<Output>& gradients) {
   return group(nodes, "all_gradients");
 }
 
+/// A new variable that is not trainable, under `key` or else the first free `key_N`.
+Variable make_state(const Variable& like, const std::string& key, const Shape& shape, double initial) {
+  const Graph graph = like.graph();
+  std::string free = key;
+  for (int number = 1; graph.contains(free); ++number) free = fmt::format("{}_{}", key, number);
+  return variable(graph, free + '/', shape, init::constant(initial),
+                  {.dtype = like.dtype(), .trainable = false});
+}
+
 }  // namespace
 
 Variable global_step(const Graph& graph) {
@@ -69,7 +79,7 @@ std::vector<Gradient> Optimizer::compute_gradients(const Output& loss, const Min
     fail("the loss '{}' has no gradient for any of the {} variables to train, such as '{}'", loss.name(),
          variables.size(), variables[0].key());
   }
-  return found;
+  return averaged(world_, std::move(found));
 }
 
 Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
@@ -89,16 +99,15 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
     values.push_back(value);
   }
 
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): opening a scope moves the original.
-  const std::string outer_scope = graph.written_scope_path();
   const Scope scope = graph.scope(name());
   std::vector<Node> updates;
   {
-    const std::vector<Gradient> applied = clipped(gradients, options);
+    const std::vector<Gradient> applied = clipped(averaged(world_, gradients), options);
     const Scope after = graph.control_dependencies({all_computed(values)});
-    updates = build_updates(applied, outer_scope);
+    updates = build_updates(applied);
   }
-  for (const Node& update : statistics_updates(keys, values)) updates.push_back(update);
+  for (const Node& update : averaged_statistics(world_, statistics_updates(keys, values)))
+    updates.push_back(update);
   if (options.global_step) {
     const Scope after = graph.control_dependencies(updates);
     updates = {assign_add(options.global_step, 1, "count_step").node()};
@@ -106,17 +115,14 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
   return group(updates, scope.path());
 }
 
-Variable Optimizer::make_state(const Variable& like, const std::string& key, const Shape& shape,
-                               double initial) {
-  const Graph graph = like.graph();
-  std::string free = key;
-  for (int number = 1; graph.contains(free); ++number) free = fmt::format("{}_{}", key, number);
-  return variable(graph, free + '/', shape, init::constant(initial),
-                  {.dtype = like.dtype(), .trainable = false});
-}
-
 Variable Optimizer::make_slot(const Variable& variable, double initial) const {
   return make_state(variable, fmt::format("{}/{}", variable.key(), name()), variable.shape(), initial);
+}
+
+Variable Optimizer::make_scalar(const Variable& like, std::string_view key, double initial) const {
+  const std::string inside = like.graph().written_scope_path();
+  const std::string outside = inside.substr(0, ('/' + inside).rfind(fmt::format("/{}/", name())));
+  return make_state(like, outside + std::string(key), {}, initial);
 }
 
 }  // namespace gradweave

@@ -31,7 +31,7 @@ void check_share(std::string_view name, double value) {
 
 }  // namespace
 
-std::vector<Node> SGD::build_updates(const std::vector<Gradient>& gradients, const std::string&) const {
+std::vector<Node> SGD::build_updates(const std::vector<Gradient>& gradients) const {
   check_share("SGD: momentum", options_.momentum);
   if (options_.momentum == 0) {
     return apply_rule("ApplyGradientDescent", gradients,
@@ -46,7 +46,7 @@ std::vector<Node> SGD::build_updates(const std::vector<Gradient>& gradients, con
   return apply_rule("ApplyMomentum", gradients, inputs_for, {{"use_nesterov", options_.nesterov}});
 }
 
-std::vector<Node> RMSProp::build_updates(const std::vector<Gradient>& gradients, const std::string&) const {
+std::vector<Node> RMSProp::build_updates(const std::vector<Gradient>& gradients) const {
   check_share("RMSProp: rho", options_.rho);
   check_share("RMSProp: momentum", options_.momentum);
   return apply_rule("ApplyRMSProp", gradients, [&](const Variable& variable, const Output& gradient) {
@@ -61,7 +61,7 @@ std::vector<Node> RMSProp::build_updates(const std::vector<Gradient>& gradients,
   });
 }
 
-std::vector<Node> Adagrad::build_updates(const std::vector<Gradient>& gradients, const std::string&) const {
+std::vector<Node> Adagrad::build_updates(const std::vector<Gradient>& gradients) const {
   if (!(options_.initial_accumulator > 0))
     fail("Adagrad: initial_accumulator must be positive, not {}", options_.initial_accumulator);
   return apply_rule("ApplyAdagrad", gradients, [&](const Variable& variable, const Output& gradient) {

@@ -78,6 +78,29 @@ TEST_CASE("an epoch gives every row once, in a new order each time") {
   CHECK(data.batches({.size = 5, .drop_remainder = true}).batches_per_epoch() == 4);
 }
 
+TEST_CASE("shards cut each batch in order, and the first ones get the spare rows") {
+  const gw::BatchOptions whole{.size = 5, .shuffle = GENERATE(false, true), .prefetch = GENERATE(0, 2)};
+  const gw::Dataset data = numbered(11).map([](gw::Batch& batch, gw::Random&) {
+    if (batch[0].size() == 0) throw gw::Error("a transform was given no rows");
+  });
+  gw::BatchOptions options = whole;
+  options.from = gw::DataPlace{};
+  std::vector<Ids> joined(4);
+  std::vector<size_t> sizes;
+  for (options.shard.count = 3; options.shard.index < 3; ++options.shard.index) {
+    auto batches = data.batches(options);
+    for (size_t number = 0; const Ids& part : take(batches, 4)) {
+      std::ranges::copy(part, std::back_inserter(joined[number++]));
+      sizes.push_back(part.size());
+    }
+    CHECK(batches.place() == gw::DataPlace{0, 1, 5});
+  }
+  auto batches = data.batches(whole);
+  CHECK(joined == take(batches, 4));
+  CHECK(sizes == std::vector<size_t>{2, 2, 1, 2, 2, 2, 0, 2, 1, 1, 0, 1});
+  CHECK_THAT(error_of([&] { data.batches({.shard = {2, 2}}); }), says("no shard 2 among 2"));
+}
+
 TEST_CASE("the random numbers are SplitMix64's published ones, and are spread evenly") {
   gw::Random random(1234567);
   CHECK(random.bits() == 6457827717110365317U);

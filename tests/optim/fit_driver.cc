@@ -21,8 +21,9 @@ int main(int count, char** arguments) try {
                        {gw::Conv2D(4, 3), gw::BatchNorm(), gw::relu, gw::MaxPool2D(), gw::Flatten(),
                         gw::Dropout(0.3), gw::Dense(set.classes, {.activation = gw::softmax})},
                        {.seed = 5, .session = {.threads = std::stoi(arguments[3])}});
-  model.compile(gw::AdamW({.learning_rate = gw::cosine_decay(model.step(), {.rate = 0.01, .steps = 30})}),
-                gw::loss::sparse_categorical_cross_entropy(), {gw::metric::accuracy()}, {.clip_norm = 1});
+  model.compile(
+      gw::AdamW({.learning_rate = gw::cosine_decay(model.global_step(), {.rate = 0.01, .steps = 30})}),
+      gw::loss::sparse_categorical_cross_entropy(), {gw::metric::accuracy()}, {.clip_norm = 1});
   model.fit(noisy, {.epochs = 3,
                     .batch_size = 16,
                     .validation = set.test,

@@ -58,7 +58,7 @@ TEST_CASE("a fitted model predicts, and freezes into a graph without training in
   REQUIRE(history.epochs.size() == 3);
   CHECK(history.epochs[2].at("loss") < history.epochs[0].at("loss"));
   CHECK(history.epochs[2].at("val_accuracy") > 0.95);
-  CHECK(model.session().value(model.step()).item<int>() == 48);
+  CHECK(model.session().value(model.global_step()).item<int>() == 48);
   CHECK(values_of(model, {model.network().variable("batch_norm/moving_mean")})[0] == Approx(2).margin(0.3));
   CHECK(values_of(model, {model.network().variable("batch_norm/moving_variance")})[0] ==
         Approx(10).margin(1));
@@ -206,7 +206,7 @@ TEST_CASE("a model is any function of its inputs") {
              size = gw::placeholder(g, "size", {gw::any, 1});
   gw::Model model = gw::Model::from_inputs(
       {id, size}, [](const std::vector<gw::Output>& in) { return gw::Embedding(2, 1)(in[0]) * in[1]; });
-  model.compile(gw::SGD({.learning_rate = gw::exponential_decay(model.step(), {.rate = 0.1})}),
+  model.compile(gw::SGD({.learning_rate = gw::exponential_decay(model.global_step(), {.rate = 0.1})}),
                 gw::loss::mean_squared_error());
   const gw::Dataset data{{"id", gw::Tensor::of<float>({2}, {0, 1})},
                          {"size", gw::Tensor::of<float>({2}, {2, 3})},

@@ -58,3 +58,16 @@ TEST_CASE("settings that cannot work are errors") {
   CHECK_THAT(error_of([&] { gw::SGD().minimize(w, {.clip_norm = -1}); }), says("clip_norm"));
   CHECK_THAT(error_of([&] { gw::step_decay(w, {.steps = 0}); }), says("positive number of steps"));
 }
+
+TEST_CASE("shared state is named after the scope that calls minimize, as in TensorFlow") {
+  const gw::Graph g;
+  auto loss = gw::square(gw::variable(g, "w", {}, gw::init::ones()));
+  gw::Adam().minimize(loss);
+  gw::AdamW().minimize(loss);
+  g.scoped("Adam", [&] { gw::Adam().minimize(loss); });
+  std::vector<std::string> keys;
+  for (const gw::Variable& variable : g.variables()) {
+    if (variable.key().find("beta1") != std::string::npos) keys.push_back(variable.key());
+  }
+  CHECK(keys == std::vector<std::string>{"beta1_power", "beta1_power_1", "Adam/beta1_power"});
+}

@@ -5,3 +5,4 @@
 #include <gradweave/optim/model.h>
 #include <gradweave/optim/optimizer.h>
 #include <gradweave/optim/schedules.h>
+#include <gradweave/optim/world.h>

@@ -29,6 +29,13 @@ struct DataPlace {
   bool operator==(const DataPlace&) const = default;
 };
 
+/// One of `count` nearly equal parts of a batch. Where the rows do not divide evenly, the first parts have
+/// one more, so those of a short batch may have none.
+struct Shard {
+  int index = 0;
+  int count = 1;
+};
+
 struct BatchOptions {
   int64_t size = 32;
   /// Takes the rows in a new order in each epoch.
@@ -42,6 +49,8 @@ struct BatchOptions {
   /// Goes on from a saved place, whose seed then counts. Otherwise the nth call of `batches` that shuffles a
   /// data set starts at epoch n, so that a loop which calls it for each epoch gets a new order each time.
   std::optional<DataPlace> from = {};
+  /// Reads only this part of each batch. `size` and places still count the rows of whole batches.
+  Shard shard = {};
 };
 
 /// Endless batches, for code that learns the number of columns at run time. For one thread at a time.

@@ -37,6 +37,9 @@ class Model {
 
   /// Adds the loss, the metrics and the training step to the graph. Call it again after freezing or thawing
   /// layers, or for another optimizer: the weights stay, and the optimizer starts afresh.
+  ///
+  /// With a `data_parallel` optimizer, all ranks must call `fit` and `evaluate`, with the same data and
+  /// options. Both start from the weights of rank 0, which alone prints, logs and saves.
   void compile(const Optimizer& optimizer, const Loss& loss, const std::vector<Metric>& metrics = {},
                MinimizeOptions options = {});
 
@@ -67,8 +70,8 @@ class Model {
   const std::vector<Output>& inputs() const;
   /// Of inference. It is called "output".
   Output output() const;
-  /// The number of training steps so far, for schedules.
-  Variable step() const;
+  /// The number of training steps so far, for schedules. `compile` takes no other counter.
+  Variable global_step() const;
 
  private:
   explicit Model(std::shared_ptr<detail::ModelState> state) : state_(std::move(state)) {}
@@ -78,8 +81,7 @@ class Model {
 
 /// A model of layers in a row, in the scope "sequential":
 ///
-///     gw::Sequential model({28, 28}, {gw::Flatten(), gw::Dense(32, {.activation = gw::relu}),
-///     gw::Dense(10)});
+///     gw::Sequential model({28, 28}, {gw::Flatten(), gw::Dense(32), gw::relu, gw::Dense(10)});
 class Sequential : public Model {
  public:
   Sequential(const Shape& row_shape, std::vector<AnyLayer> layers, const ModelOptions& options = {})

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gradweave/core/sources.h>
+#include <gradweave/optim/world.h>
 
 #include <optional>
 
@@ -27,7 +28,8 @@ struct MinimizeOptions {
 Variable global_step(const Graph& graph);
 
 /// Adds the nodes of a training step to a graph. An optimizer holds only settings: each `minimize` or
-/// `apply_gradients` makes state of its own, named as in TensorFlow (`weights/Adam`).
+/// `apply_gradients` makes state of its own, named as in TensorFlow (`weights/Adam`). One of your own
+/// overrides `name` and `build_updates`.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
@@ -39,19 +41,36 @@ class Optimizer {
   /// Its second half: clips, updates, and moves the statistics of the BatchNorm layers that it trains.
   Node apply_gradients(const std::vector<Gradient>& gradients, const MinimizeOptions& options = {}) const;
 
+  /// The ranks over which it averages gradients: this process alone, unless it comes from `data_parallel`.
+  const World& world() const { return world_; }
+
  protected:
   /// The scope of the update nodes, and the name of the slots.
   virtual std::string_view name() const = 0;
-  /// Builds the nodes that write. `outer_scope` is the written scope around the call, for shared state.
-  virtual std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
-                                          const std::string& outer_scope) const = 0;
+  /// Builds the nodes that write. It is called inside that scope.
+  virtual std::vector<Node> build_updates(const std::vector<Gradient>& gradients) const = 0;
 
-  /// A new variable of `shape`, not trainable, under `key` or else the first free `key_N`.
-  static Variable make_state(const Variable& like, const std::string& key, const Shape& shape,
-                             double initial);
-  /// State with the shape of `variable`, under `<variable>/<name>`.
+  /// State with the shape and dtype of `variable`, under `<variable>/<name()>`. A key that is taken gets a
+  /// number.
   Variable make_slot(const Variable& variable, double initial = 0) const;
+  /// The same for one number that all variables share, under `key` in the scope that called `minimize`.
+  Variable make_scalar(const Variable& like, std::string_view key, double initial) const;
+
+ private:
+  template <std::derived_from<Optimizer> Wrapped>
+  friend Wrapped data_parallel(Wrapped optimizer, const World& world);
+
+  World world_;
 };
+
+/// The same optimizer, with each gradient averaged over the ranks as by `World::mean`, before it is clipped.
+/// The loss has to be a mean over the rows of a batch. A model that is compiled with the result shares the
+/// work of `fit` and `evaluate` among the ranks.
+template <std::derived_from<Optimizer> Wrapped>
+[[nodiscard]] Wrapped data_parallel(Wrapped optimizer, const World& world) {
+  static_cast<Optimizer&>(optimizer).world_ = world;
+  return optimizer;
+}
 
 struct SGDOptions {
   /// A number, or a scalar tensor.
@@ -68,8 +87,7 @@ class SGD : public Optimizer {
 
  protected:
   std::string_view name() const override { return options_.momentum == 0 ? "GradientDescent" : "Momentum"; }
-  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
-                                  const std::string& outer_scope) const override;
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients) const override;
 
  private:
   SGDOptions options_;
@@ -91,8 +109,7 @@ class Adam : public Optimizer {
 
  protected:
   std::string_view name() const override { return "Adam"; }
-  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
-                                  const std::string& outer_scope) const override;
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients) const override;
 
  private:
   AdamOptions options_;
@@ -116,8 +133,7 @@ class AdamW : public Adam {
 
  protected:
   std::string_view name() const override { return "AdamW"; }
-  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
-                                  const std::string& outer_scope) const override;
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients) const override;
 
  private:
   AdamWOptions options_;
@@ -139,8 +155,7 @@ class RMSProp : public Optimizer {
 
  protected:
   std::string_view name() const override { return "RMSProp"; }
-  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
-                                  const std::string& outer_scope) const override;
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients) const override;
 
  private:
   RMSPropOptions options_;
@@ -159,8 +174,7 @@ class Adagrad : public Optimizer {
 
  protected:
   std::string_view name() const override { return "Adagrad"; }
-  std::vector<Node> build_updates(const std::vector<Gradient>& gradients,
-                                  const std::string& outer_scope) const override;
+  std::vector<Node> build_updates(const std::vector<Gradient>& gradients) const override;
 
  private:
   AdagradOptions options_;

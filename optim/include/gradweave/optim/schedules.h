@@ -1,5 +1,5 @@
 // Learning rates that change with the step. Each gives a float32 scalar, which any optimizer takes as its
-// `learning_rate`. `step` counts the steps that are done, as `global_step(graph)` and `Model::step()` do.
+// `learning_rate`. `step` counts the steps that are done, as `global_step` does.
 #pragma once
 
 #include <gradweave/core/sources.h>

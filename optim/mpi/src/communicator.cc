@@ -1,0 +1,164 @@
+#include "communicator.h"
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "core/fail.h"
+
+namespace gradweave::mpi {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Greeting {
+  uint64_t signature;
+  double number;
+  int64_t purpose;
+};
+
+struct Connection {
+  /// A copy of MPI_COMM_WORLD, so that a program's own messages never meet ours.
+  MPI_Comm ranks = MPI_COMM_NULL;
+  int rank = 0;
+  /// One for each rank.
+  std::vector<Greeting> greetings;
+  /// Why no exchange is possible any more.
+  std::string failure;
+};
+
+/// Is never destroyed, since MPI ends while the process does.
+Connection& connection() {
+  static Connection& only = *new Connection;
+  return only;
+}
+
+/// Open MPI's mpirun, Slurm's srun and MPICH's mpiexec each set one of these.
+bool has_launcher() {
+  return std::getenv("OMPI_COMM_WORLD_SIZE") || std::getenv("PMIX_RANK") || std::getenv("PMI_RANK");
+}
+
+/// MPI_Wait would hold a core for as long as another rank takes to save or to read its data.
+void wait_for(MPI_Request& request) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done;) {
+    if (std::chrono::steady_clock::now() - start > 2ms) std::this_thread::sleep_for(50us);
+  }
+}
+
+std::string_view describe(int64_t purpose) {
+  switch (static_cast<Purpose>(purpose)) {
+    case Purpose::all_reduce: return "combines tensors";
+    case Purpose::sum: return "sums a number";
+    case Purpose::broadcast: return "broadcasts";
+    case Purpose::end: break;
+  }
+  return "has ended";
+}
+
+/// The same text on every rank, or "".
+std::string find_disagreement(const std::vector<Greeting>& greetings) {
+  const Greeting& first = greetings[0];
+  for (size_t rank = 1; rank < greetings.size(); ++rank) {
+    if (greetings[rank].purpose != first.purpose) {
+      return fmt::format("the ranks are out of step: rank 0 {}, but rank {} {}", describe(first.purpose),
+                         rank, describe(greetings[rank].purpose));
+    }
+    if (greetings[rank].signature != first.signature) {
+      return fmt::format("ranks 0 and {} {}; all must build the same graph and run the same nodes", rank,
+                         static_cast<Purpose>(first.purpose) == Purpose::broadcast
+                             ? "have different variables"
+                             : "combine different tensors");
+    }
+  }
+  return "";
+}
+
+void greet(Purpose purpose, uint64_t signature, double number) {
+  Connection& own = connection();
+  if (!own.failure.empty()) return;
+  const Greeting greeting{signature, number, static_cast<int64_t>(purpose)};
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallgather(&greeting, sizeof(Greeting), MPI_BYTE, own.greetings.data(), sizeof(Greeting), MPI_BYTE,
+                 own.ranks, &request);
+  wait_for(request);
+  own.failure = find_disagreement(own.greetings);
+}
+
+/// MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, and so calls this, whoever has called it.
+int take_leave(MPI_Comm, int, void*, void*) {
+  greet(Purpose::end, 0, 0);
+  connection().failure = "MPI has been finalized";
+  return MPI_Comm_free(&connection().ranks);
+}
+
+bool is_finalized() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0;
+}
+
+void finalize() {
+  if (!is_finalized()) MPI_Finalize();
+}
+
+}  // namespace
+
+bool connect() {
+  if (is_finalized()) fail("cannot join the other ranks, since MPI has been finalized");
+  int is_started = 0;
+  MPI_Initialized(&is_started);
+  if (!is_started) {
+    if (!has_launcher()) return false;
+    int granted = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
+    std::atexit(finalize);
+  }
+  int count = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &count);
+  if (count == 1) return false;
+
+  Connection& own = connection();
+  MPI_Comm_dup(MPI_COMM_WORLD, &own.ranks);
+  MPI_Comm_set_errhandler(own.ranks, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_rank(own.ranks, &own.rank);
+  own.greetings.resize(count);
+  int key = 0;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, take_leave, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+  return true;
+}
+
+int own_rank() { return connection().rank; }
+int rank_count() { return static_cast<int>(connection().greetings.size()); }
+
+double meet(Purpose purpose, uint64_t signature, double number) {
+  greet(purpose, signature, number);
+  if (!connection().failure.empty()) throw Error(connection().failure);
+  double sum = 0;
+  for (const Greeting& greeting : connection().greetings) sum += greeting.number;
+  return sum;
+}
+
+void add_up(std::span<float> values) {
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_FLOAT, MPI_SUM,
+                connection().ranks);
+}
+
+void add_up(std::span<double> values) {
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_SUM,
+                connection().ranks);
+}
+
+void copy_from_rank_0(void* data, size_t bytes) {
+  constexpr size_t longest_message = size_t{1} << 30;  // MPI counts in ints.
+  for (size_t done = 0; done < bytes; done += longest_message) {
+    MPI_Bcast(static_cast<char*>(data) + done, static_cast<int>(std::min(longest_message, bytes - done)),
+              MPI_BYTE, 0, connection().ranks);
+  }
+}
+
+}  // namespace gradweave::mpi
