@@ -5,6 +5,10 @@ function(gradweave_configure target)
   # Options are structs whose unnamed fields keep their defaults, which -Wextra would report.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
                                            $<$<BOOL:${GRADWEAVE_WERROR}>:-Werror>)
+  if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+    # We write for fmt 9, where core.h has fmt::format, and a format string has no get() but converts to a view.
+    target_compile_definitions(${target} PRIVATE FMT_DEPRECATED_HEAVY_CORE FMT_DEPRECATED=)
+  endif()
 endfunction()
 
 # One library room: include/ is public, src/ is private, and internal/ is for the rooms that use it.

@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gradweave/data/files.h>
 
 namespace gradweave::command {

@@ -4,6 +4,7 @@
 #include <gradweave/proto/dashboards.pb.h>
 #include <gradweave/summary/projector.h>
 
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <mutex>
@@ -74,7 +75,10 @@ std::string encode_vectors(const Tensor& vectors) {
   for (int64_t place = 0; const float value : floats.values<float>()) {
     if (!std::isfinite(value))
       fail("point {} holds {}, which the projector cannot show", place / width, value);
-    fmt::format_to(std::back_inserter(text), "{}{}", value, ++place % width == 0 ? '\n' : '\t');
+    // The standard fixes this spelling, whereas fmt's differs between its versions.
+    std::array<char, 32> digits{};
+    text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+    text += ++place % width == 0 ? '\n' : '\t';
   }
   return text;
 }

@@ -1,5 +1,7 @@
 #include <gradweave/gradweave.h>
 
+#include <cmath>
+
 #include "testing.h"
 
 namespace {

@@ -19,13 +19,14 @@ class Binder {
   void bind_feeds(const Request& request) {
     for (const auto& [edge, place] : selection_.feeds) {
       const Tensor& fed = request.feeds[place].value;
-      feeds_[edge] = selection_.deciding_feeds.contains(place)
-                         ? add_constant(fed.clone())
-                         : program_
-                               .add({.kind = StepKind::feed,
-                                     .outputs = {{fed.dtype(), fed.shape()}},
-                                     .place = static_cast<int>(place)})
-                               .output();
+      if (selection_.deciding_feeds.contains(place)) {
+        feeds_[edge] = add_constant(fed.clone());
+        continue;
+      }
+      const TensorInfo info{fed.dtype(), fed.shape()};
+      feeds_[edge] =
+          program_.add({.kind = StepKind::feed, .outputs = {info}, .place = static_cast<int>(place)})
+              .output();
     }
   }
 

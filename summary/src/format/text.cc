@@ -4,6 +4,7 @@
 #include <google/protobuf/text_format.h>
 
 #include <climits>
+#include <tuple>
 
 #include "core/fail.h"
 
@@ -71,7 +72,7 @@ std::string to_binary(const pb::Message& message) {
   const size_t size = message.ByteSizeLong();
   if (size > INT_MAX) fail("{} bytes are too many for one record: the format ends at 2 GiB", size);
   std::string bytes(size, '\0');
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
+  std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
   return bytes;
 }
 
@@ -91,7 +92,7 @@ std::string to_text(const pb::Message& message) {
   pb::TextFormat::Printer printer;
   printer.SetHideUnknownFields(true);
   std::string text;
-  printer.PrintToString(message, &text);
+  if (!printer.PrintToString(message, &text)) fail("the message cannot be written as text");
   return text;
 }
 

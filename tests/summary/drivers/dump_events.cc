@@ -1,5 +1,6 @@
 // dump_events FILE: prints what EventReader reads, one JSON object for each event, with bytes in hex.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gradweave/summary.h>
 
 #include <array>
