@@ -1,6 +1,7 @@
 """The README's example is built and run outside the checkout, in each way that docs/install.md offers."""
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -22,6 +23,20 @@ FETCH = """
 include(FetchContent)
 FetchContent_Declare(gradweave GIT_REPOSITORY {url} GIT_TAG main)
 FetchContent_MakeAvailable(gradweave)
+"""
+# Unoptimised, so that Eigen's inline functions are there for the linker to confuse with ours.
+NEIGHBOURS = """
+find_package(gradweave REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+add_library(protos OBJECT tensorflow/core/framework/graph.pb.cc tensorflow/core/framework/tensor.pb.cc)
+target_include_directories(protos PUBLIC .)
+target_link_libraries(protos PUBLIC protobuf::libprotobuf gradweave::gradweave)
+link_libraries(protos Eigen3::Eigen)
+add_compile_options(-O0 -march=native)
 """
 
 
@@ -107,6 +122,29 @@ def test_installed_libraries_cannot_clash_with_a_users_eigen_or_tensorflow(insta
     symbols = call("nm", "--demangle", "--extern-only", *installed.rglob("libgradweave_*"))
     assert "gradweave::Session" in symbols
     assert re.findall(r"\b(?:Eigen|tensorflow|tensorboard)::\w*", symbols) == []
+
+
+def test_installed_beside_a_users_own_eigen_and_tensorflow_protos(user, installed):
+    # Our schema, under TensorFlow's package and file names. Protobuf aborts if either is registered twice.
+    protos = user.folder / "tensorflow/core/framework"
+    protos.mkdir(parents=True)
+    for name in ("graph.proto", "tensor.proto"):
+        schema = (ROOT / "summary/proto/gradweave/proto" / name).read_text()
+        schema = schema.replace("gradweave/proto", "tensorflow/core/framework")
+        (protos / name).write_text(schema.replace("gradweave.proto", "tensorflow"))
+    call("protoc", f"--proto_path={user.folder}", f"--cpp_out={user.folder}", *protos.iterdir())
+    shutil.copy(Path(__file__).with_name("neighbour.cc.in"), user.folder / "example.cc")
+    program = user.build_with_cmake(NEIGHBOURS, f"-DCMAKE_PREFIX_PATH={installed}")
+
+    documented = re.findall(r"^\|[^|]*\|([^|]*)\|[^|]*\|[^|]*\|$", (ROOT / "docs/ops.md").read_text(), re.M)
+    ops = sorted(re.findall(r"`(\w+)`", "".join(documented)))
+    baseline = "x86-64" if platform.machine() == "x86_64" else "generic"
+    for isa in ("", baseline):
+        output = call(program, cwd=user.folder, env=os.environ | {"GRADWEAVE_ISA": isa})
+        error, nodes, linked = output.splitlines()
+        assert float(error) < 1e-5
+        assert nodes.split() == ["Placeholder", "Placeholder", "MatMul", "Tanh"]
+        assert linked.split() == ops
 
 
 def test_installed_cmake_package(user, installed):
