@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 
 add_executable(gradweave_bench
   fit_overhead.cc
+  growth.cc
   logging.cc
   main.cc
   peak.cc

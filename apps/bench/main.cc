@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "fit_overhead.h"
+#include "growth.h"
 #include "logging.h"
 #include "peak.h"
 #include "scaling.h"
@@ -46,7 +47,7 @@ void list() {
         workload.name, workload.input, workload.layers, workload.optimizer, workload.rate, workload.is_extra);
   }
   for (const auto& [name, measure] : other_measurements()) fmt::print("{{\"workload\": \"{}\"}}\n", name);
-  fmt::print("{{\"workload\": \"fit\"}}\n");
+  for (const char* name : {"fit", "growth"}) fmt::print("{{\"workload\": \"{}\"}}\n", name);
 }
 
 void report(const std::string& name, const Settings& settings) {
@@ -54,6 +55,8 @@ void report(const std::string& name, const Settings& settings) {
     fmt::print("{{\"workload\": \"{}\", \"ms\": {:.5g}}}\n", name, other->second(settings));
   } else if (name == "fit") {
     report_fit_overhead(settings);
+  } else if (name == "growth") {
+    report_growth();
   } else {
     const Timing timing = time_workload(find_workload(name), settings);
     fmt::print("{{\"workload\": \"{}\", \"ms\": {:.5g}, \"gflops\": {:.1f}}}\n", name, timing.ms,

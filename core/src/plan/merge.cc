@@ -6,6 +6,8 @@ namespace {
 
 /// Larger constants are seldom equal, and are not worth reading through.
 constexpr size_t largest_compared_constant = 256;
+/// Steps that differ only in their attributes share a hash, and comparing them all would take quadratic time.
+constexpr size_t most_candidates = 64;
 
 bool can_merge(const Step& step) {
   if (step.kind == StepKind::constant) {
@@ -41,7 +43,7 @@ void merge_duplicates(Program& program) {
     const auto original =
         std::ranges::find_if(candidates, [&](const Step* other) { return compute_the_same(*other, step); });
     if (original == candidates.end()) {
-      candidates.push_back(&step);
+      if (candidates.size() < most_candidates) candidates.push_back(&step);
       continue;
     }
     for (int index = 0; index < std::ssize(step.outputs); ++index) {

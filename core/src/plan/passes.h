@@ -39,12 +39,16 @@ class Versions {
   int any_write_before(int node) const;
 
  private:
-  /// By variable. Nodes that add nothing share their input's.
-  using Writes = std::shared_ptr<const std::map<int, int>>;
+  /// A binary tree over the bits of the variables' ids. Trees share all that they have in common, so a chain
+  /// of writes does not take quadratic memory.
+  struct Tree;
+  using Writes = std::shared_ptr<const Tree>;
 
-  static Writes joined(const std::vector<Writes>& parts);
-  static int find(const std::unordered_map<int, Writes>& table, int node, int variable);
+  Writes single(int variable, int write) const;
+  static Writes joined(const Writes& a, const Writes& b);
+  int find(const std::unordered_map<int, Writes>& table, int node, int variable) const;
 
+  int depth_;
   std::unordered_map<int, Writes> before_;
   std::unordered_map<int, Writes> through_;
 };

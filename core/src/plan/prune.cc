@@ -67,11 +67,13 @@ std::string explain_need(const GraphState& graph, const NeededBy& needed_by, int
 
 void check_runnable(const GraphState& graph, const std::vector<int>& nodes, const NeededBy& needed_by) {
   std::map<std::string_view, int> without_kernel;
+  constexpr int most_explained = 10;
   std::string unfed;
+  int unfed_count = 0;
   for (const int id : nodes) {
     const NodeRecord& node = graph.nodes[id];
     const OpKind kind = node.op->kind;
-    if (kind == OpKind::placeholder) {
+    if (kind == OpKind::placeholder && ++unfed_count <= most_explained) {
       unfed += fmt::format("{}{} ({} {}) was not fed: {}", unfed.empty() ? "" : "; ", graph.describe(id),
                            node.outputs[0].dtype, node.outputs[0].shape, explain_need(graph, needed_by, id));
     } else if (kind == OpKind::unsupported) {
@@ -83,6 +85,7 @@ void check_runnable(const GraphState& graph, const std::vector<int>& nodes, cons
     missing += (missing.empty() ? "" : ", ") + graph.nodes[id].attrs.get(refusal_attr, graph.describe(id));
   }
   if (!missing.empty()) fail("this run needs ops that gradweave cannot run: {}", missing);
+  if (unfed_count > most_explained) fail("{}; nor were {} more", unfed, unfed_count - most_explained);
   if (!unfed.empty()) fail("{}", unfed);
 }
 
