@@ -12,6 +12,7 @@ using namespace std::string_view_literals;
 
 constexpr size_t block_size = size_t{1} << 18;
 constexpr size_t head_size = 512;
+constexpr uint64_t largest_uncounted = uint64_t{1} << 26;
 /// Deflate cannot pack better than this.
 constexpr uint64_t best_packing_ratio = 1032;
 
@@ -156,12 +157,23 @@ std::string ByteStream::read(size_t bytes) {
   return content;
 }
 
+uint64_t ByteStream::skip_rest() {
+  for (std::string block(block_size, '\0'); read_some(block.data(), block.size()) > 0;)
+    check_unpacked(position_);
+  return position_;
+}
+
 std::string ByteStream::read_rest() {
   std::string content;
   content.reserve(end_ - offset_ + head_.size());
   std::string block(block_size, '\0');
   while (const size_t count = read_some(block.data(), block.size())) {
     check_unpacked(position_);
+    // Gzip does not announce its size. Unpacking twice finds one that is too large before it fills the
+    // memory.
+    if (inflater_ && position_ > largest_uncounted && position_ > content.capacity()) {
+      content.reserve(ByteStream(file_.path()).skip_rest());
+    }
     content.append(block, 0, count);
   }
   return content;

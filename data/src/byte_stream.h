@@ -33,6 +33,7 @@ class ByteStream {
   void expect(uint64_t bytes) const;
   void read(void* into, size_t bytes);
   std::string read(size_t bytes);
+  /// For a whole file only.
   std::string read_rest();
   /// Throws if anything is left, or if the checksum is wrong.
   void finish();
@@ -52,6 +53,8 @@ class ByteStream {
   size_t read_some(char* into, size_t bytes);
   size_t produce(char* into, size_t bytes);
   size_t inflate_some(char* into, size_t bytes);
+  /// Returns the whole size.
+  uint64_t skip_rest();
   void check_unpacked(uint64_t bytes) const;
   bool at_gzip_member(uint64_t offset) const;
 
