@@ -14,6 +14,10 @@ target_compile_definitions(test_summary PRIVATE GRADWEAVE_FIXTURES="${PROJECT_SO
 
 # A program of its own, since it replaces the system's calls.
 gradweave_test(faults LINKS gradweave::summary ${CMAKE_DL_LIBS} SOURCES faults_test.cc faulty_disk.cc)
+if(GRADWEAVE_BUILD_APPS)
+  target_link_libraries(test_faults PRIVATE gradweave_app_support)
+  target_compile_definitions(test_faults PRIVATE GRADWEAVE_HAS_APPS)
+endif()
 
 # Programs that tests/interop calls, and the one that writes tests/fixtures/versions.
 foreach(driver dump_events large_checkpoint log_samples write_compatibility_set)

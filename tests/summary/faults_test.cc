@@ -4,6 +4,11 @@
 #include "faulty_disk.h"
 #include "files.h"
 
+#ifdef GRADWEAVE_HAS_APPS
+#include "support/md5.h"
+#include "support/remote_file.h"
+#endif
+
 namespace {
 
 using FolderAction = std::function<void(const fs::path&)>;
@@ -120,6 +125,27 @@ TEST_CASE("whatever stops a projector update, the config names whole files that 
     return labels[0] - '0';
   });
 }
+
+#ifdef GRADWEAVE_HAS_APPS
+TEST_CASE("whatever stops a download, the cache holds the old file or the whole new one") {
+  const TempFolder source;
+  const auto download_version = [&](char version) {
+    const std::string content(3000, version);
+    const std::string url =
+        "file://" + source.write(version + std::string("/set"), content).parent_path().string();
+    gw::apps::Md5 digest;
+    digest.add(content);
+    return [url, md5 = digest.finish()](const fs::path& folder) {
+      gw::apps::download_into(folder, {"set", 3000, md5}, {url});
+    };
+  };
+  check_every_fault(download_version('1'), download_version('2'), [](const fs::path& folder) {
+    const std::string content = content_of(folder / "set");
+    REQUIRE(content == std::string(3000, content.at(0)));
+    return content[0] - '0';
+  });
+}
+#endif
 
 TEST_CASE("a full disk is reported, leaves the event file whole, and loses nothing once there is room") {
   const TempFolder folder;

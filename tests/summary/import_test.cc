@@ -1,27 +1,8 @@
 // Graphs that others have written: old ones, new ones and bad ones.
 #include "files.h"
+#include "graph_text.h"
 
 namespace {
-
-/// A NodeDef as text.
-std::string node(const std::string& name, const std::string& op, const Names& inputs = {},
-                 const std::string& attrs = "") {
-  std::string text = "node { name: '" + name + "' op: '" + op + "' ";
-  for (const std::string& input : inputs) text += "input: '" + input + "' ";
-  return text + attrs + " }\n";
-}
-
-std::string attr(const std::string& key, const std::string& value) {
-  return "attr { key: '" + key + "' value { " + value + " } } ";
-}
-
-std::string constant(const std::string& name, const std::string& dtype, const std::string& dims,
-                     const std::string& values) {
-  return node(
-      name, "Const", {},
-      attr("dtype", "type: " + dtype) +
-          attr("value", "tensor { dtype: " + dtype + " tensor_shape { " + dims + " } " + values + " }"));
-}
 
 std::string pair_of_floats() {
   return attr("dtype", "type: DT_FLOAT") + attr("shape", "shape { dim { size: 2 } }");
