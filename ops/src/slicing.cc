@@ -21,6 +21,11 @@ void check_box(const Shape& shape, int axis, int64_t begin, int64_t size) {
   }
 }
 
+/// In an input that is known, `unknown_entry` is a number like any other.
+bool is_gap(const OpContext& context, size_t input, std::optional<int64_t> entry) {
+  return entry == unknown_entry && !context.inputs[input].value;
+}
+
 Infos infer_slice(const OpContext& context) {
   const Shape& shape = context.shape(0);
   const Shape vector = merged(with_rank(context.shape(1), 1, "begin"), with_rank(context.shape(2), 1, "size"),
@@ -31,8 +36,8 @@ Infos infer_slice(const OpContext& context) {
   const Dims begins = context.partial_integers(1).value_or(Dims(dims->size(), unknown_entry));
   for (int axis = 0; axis < std::ssize(*dims); ++axis) {
     int64_t& size = (*dims)[axis];
-    const bool knows_begin = begins[axis] != unknown_entry;
-    check_box(shape, axis, knows_begin ? begins[axis] : 0, size == unknown_entry ? 0 : size);
+    const bool knows_begin = !is_gap(context, 1, begins[axis]);
+    check_box(shape, axis, knows_begin ? begins[axis] : 0, is_gap(context, 2, size) ? 0 : size);
     if (size == -1 && knows_begin && shape[axis] != any) size = shape[axis] - begins[axis];
     if (size == unknown_entry) size = any;
   }
@@ -99,7 +104,7 @@ constexpr std::array mask_names{"begin_mask", "end_mask", "ellipsis_mask", "new_
 /// A StridedSlice's inputs 1 to 3 and its masks, worked out for each axis of a tensor of known rank.
 class StridedBox {
  public:
-  StridedBox(const OpContext& context, const Shape& whole) : whole_(whole), attrs_(context.attrs) {
+  StridedBox(const OpContext& context, const Shape& whole) : whole_(whole), context_(context) {
     const Dims begins = *context.partial_integers(1);
     const Dims ends = *context.partial_integers(2);
     const Dims strides = *context.partial_integers(3);
@@ -160,7 +165,7 @@ class StridedBox {
   };
 
   bool has(std::string_view mask, int entry) const {
-    return (attrs_.get<int64_t>(mask, 0) >> entry & 1) != 0;
+    return (context_.attrs.get<int64_t>(mask, 0) >> entry & 1) != 0;
   }
   int64_t next_size() const { return whole_[static_cast<int64_t>(ranges_.size())]; }
 
@@ -170,7 +175,7 @@ class StridedBox {
 
   void take_one(int64_t index) {
     const int64_t size = next_size();
-    if (size != any && index != unknown_entry && (index < -size || index >= size)) {
+    if (size != any && !is_gap(context_, 1, index) && (index < -size || index >= size)) {
       fail("index {} is out of range for axis {} of {}", index, ranges_.size(), whole_);
     }
     ranges_.push_back({index < 0 ? index + size : index, 1, 1});
@@ -179,7 +184,8 @@ class StridedBox {
   void take_range(std::optional<int64_t> begin, std::optional<int64_t> end, int64_t stride) {
     const int64_t size = next_size();
     Range range{0, any, stride};
-    if (size != any && begin != unknown_entry && end != unknown_entry && stride != unknown_entry) {
+    if (size != any && !is_gap(context_, 1, begin) && !is_gap(context_, 2, end) &&
+        !is_gap(context_, 3, stride)) {
       const int64_t lowest = stride > 0 ? 0 : -1;
       const auto place = [&](std::optional<int64_t> index, bool is_low_end) {
         if (!index) return is_low_end ? lowest : lowest + size;
@@ -196,7 +202,7 @@ class StridedBox {
   }
 
   Shape whole_;
-  const Attrs& attrs_;
+  const OpContext& context_;
   std::vector<Range> ranges_;
   Dims dims_;
 };

@@ -77,6 +77,10 @@ void refuse_along_axes(Table& table) {
   refuse("from place -1", [](Tensors x) { return slice(x[0], {-1, 0}, {1, 1}); });
   refuse("a stride cannot be zero", [](Tensors x) { return strided_slice(x[0], {{.stride = 0}}); });
   refuse("index -3 is out of range for axis 0", [](Tensors x) { return strided_slice(x[0], {{.at = -3}}); });
+  refuse("index -2147483648 is out of range", [](Tensors x) {
+    const Output one = list(x[0], {1});
+    return raw("StridedSlice", {x[0], list(x[0], {INT32_MIN}), one, one}, {{"shrink_axis_mask", int64_t{1}}});
+  });
   refuse("cannot slice 3 axes", [](Tensors x) { return strided_slice(x[0], {{}, {}, {}}); });
   refuse("does not split into 2 equal parts", [](Tensors x) { return split(x[0], 2, 1); });
   refuse("cannot make 0 parts", [](Tensors x) { return split(x[0], 0, 1); });

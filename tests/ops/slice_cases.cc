@@ -94,6 +94,12 @@ void add_cuts(Table& table) {
       },
       [](Arrays x) { return take(x[0], 0, {}); });
   cut(
+      "x[-2**31:1]",
+      [](Tensors x) {
+        return raw("StridedSlice", {x[0], list(x[0], {INT32_MIN}), list(x[0], {1}), list(x[0], {1})});
+      },
+      [](Arrays x) { return take(x[0], 0, {0}); });
+  cut(
       "x[None, ..., 1]",
       [](Tensors x) {
         return raw(
