@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # `./run check-all [PART]`. ./run sources this file, and lends it its variables and functions.
 # The part `a-b` is the function check_a_b, and a row in docs/testing.md.
-parts=(clang newest no-avx aarch64 sanitize two-hosts)
+parts=(clang newest no-avx aarch64 two-hosts sanitize threads fuzz)
 
 # test_installed PRESET
 test_installed() {
@@ -53,8 +53,16 @@ check_aarch64() {
   run_ctest aarch64 --exclude-regex emulated-16
 }
 
+# build_sanitized PRESET TARGET...
+build_sanitized() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}" \
+    "libclang-rt-dev:/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*"
+  install_optional ccache:ccache
+  for target in "${@:2}"; do build "$1" "$target"; done
+}
+
 check_sanitize() {
-  build_all sanitize
+  build_sanitized sanitize all
   run_ctest sanitize
 }
 
@@ -65,6 +73,28 @@ check_two_hosts() {
   GRADWEAVE_NO_SKIPS=1 "$envs/tf/bin/python" -m pytest tests/interop/test_mpi.py -k two_hosts
 }
 
+# The part of `sanitize` that is quick enough for every change.
+check_readers() {
+  build_sanitized sanitize test_readers
+  run_ctest sanitize --tests-regex '^readers$'
+}
+
+check_threads() {
+  build_sanitized threads test_core test_concurrency
+  run_ctest threads --tests-regex '^(core|concurrency)$'
+}
+
+# Each corpus is kept, so the next run goes on from there. The entropic schedule would take most of the time.
+check_fuzz() {
+  local folder=build/sanitize/fuzz
+  build_sanitized sanitize fuzzer
+  mkdir -p $folder
+  printf '%s\n' graph checkpoint events csv numpy idx | xargs -P "$jobs" -I{} sh -c "
+    build/sanitize/tests/bin/fuzzer {} $folder/{} -max_total_time=${GRADWEAVE_FUZZ_SECONDS:-600} -timeout=60 \
+      -entropic=0 -max_len=16384 -artifact_prefix=$folder/{}- 2>$folder/{}.log || { tail -n 60 $folder/{}.log && exit 1; }
+    echo {}: \$(tail -n 1 $folder/{}.log)"
+}
+
 run_slow_checks() {
   local part failed=()
   if (($# == 0)); then
@@ -72,12 +102,12 @@ run_slow_checks() {
     for part in "${parts[@]}"; do "$root/run" check-all "$part" || failed+=("$part"); done
     ((${#failed[@]} == 0)) || { say "these parts failed: ${failed[*]}" && return 1; }
     say "all parts passed"
-  elif (($# == 1)) && [[ " ${parts[*]} " == *" $1 "* ]]; then
+  elif (($# == 1)) && [[ " ${parts[*]} readers " == *" $1 "* ]]; then
     say "checking $1"
     prepare_tests
     "check_${1//-/_}"
   else
-    say "check-all takes nothing, or one of: ${parts[*]}"
+    say "check-all takes nothing, or one of: ${parts[*]} readers"
     return 2
   fi
 }

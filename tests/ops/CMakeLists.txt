@@ -1,4 +1,5 @@
-gradweave_test(ops LINKS gradweave::ops SOURCES
+# The table of cases, which also seeds the graph fuzzer.
+add_library(gradweave_op_cases STATIC
   array.cc
   cases.cc
   image_cases.cc
@@ -6,15 +7,18 @@ gradweave_test(ops LINKS gradweave::ops SOURCES
   maths_cases.cc
   mistake_cases.cc
   network_cases.cc
-  numbers_test.cc
   product_cases.cc
   reduction_cases.cc
-  reference_test.cc
   shape_cases.cc
   slice_cases.cc
   state_cases.cc
-  table_test.cc
   trial.cc)
+gradweave_configure(gradweave_op_cases)
+target_compile_options(gradweave_op_cases PRIVATE -O0)
+target_include_directories(gradweave_op_cases INTERFACE .)
+target_link_libraries(gradweave_op_cases PUBLIC gradweave::ops)
+
+gradweave_test(ops LINKS gradweave_op_cases SOURCES numbers_test.cc reference_test.cc table_test.cc)
 set_source_files_properties(reference_test.cc PROPERTIES
   COMPILE_DEFINITIONS GRADWEAVE_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 # The references' loops would take most of the time.

@@ -28,11 +28,15 @@ function(gradweave_kernel_variant name lanes)
   target_compile_definitions(${target} PRIVATE GRADWEAVE_VARIANT=${name} GRADWEAVE_LANES=${lanes}
                              Eigen=gradweave_eigen_${name} EIGEN_DONT_PARALLELIZE EIGEN_NO_CPUID EIGEN_NO_DEBUG EIGEN_NO_IO)
   # Optimised in every build type, since inline functions that are not inlined are shared between variants.
+  # A fuzzer learns nothing from their branches, and counting those would take most of its time.
   # GCC must fuse every multiply-add, or a sum's bits would depend on the size of the tile that it falls into.
   target_compile_options(${target} PRIVATE -O2 -fopenmp-simd -fno-fast-math -ffp-contract=fast -fno-math-errno
                          -fno-trapping-math -fwrapv -Wno-psabi ${ARGN}
                          $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized --param=avoid-fma-max-bits=0>
-                         $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+                         $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed -fno-sanitize=fuzzer-no-link>)
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    target_compile_definitions(${target} PRIVATE GRADWEAVE_SANITIZED)
+  endif()
   target_sources(gradweave_ops PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY GRADWEAVE_KERNEL_VARIANTS ${name})
 endfunction()

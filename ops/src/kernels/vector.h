@@ -7,9 +7,15 @@
 
 #include "variant.h"
 
+#ifdef GRADWEAVE_SANITIZED
+// With a sanitizer's checks in every copy, the kernels would take many minutes to compile.
+#define GRADWEAVE_INLINE
+#define GRADWEAVE_UNROLL _Pragma("GCC unroll 1")
+#else
 #define GRADWEAVE_INLINE __attribute__((always_inline))
 // Without it, GCC at -O2 keeps small arrays of vectors in memory.
 #define GRADWEAVE_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 

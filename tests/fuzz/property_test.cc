@@ -1,0 +1,59 @@
+#include "mutations.h"
+#include "testing.h"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+bool accepts(const fuzz::Reader& reader, const std::string& bytes) {
+  return fuzz::succeeds([&] { reader.read(bytes); });
+}
+
+}  // namespace
+
+TEST_CASE("each reader takes its seeds, and takes or refuses a changed one") {
+  const fuzz::Reader& reader = *fuzz::readers[GENERATE(range(size_t{0}, fuzz::readers.size()))];
+  const fuzz::Files seeds = reader.seeds();
+  const TemporaryLimits limits(fuzz::limits);
+  const CapturedWarnings warnings;
+  CAPTURE(reader.name);
+  for (size_t seed = 0; seed < seeds.size(); ++seed) {
+    CAPTURE(seed);
+    CHECK_NOTHROW(reader.read(seeds[seed]));
+  }
+
+  constexpr int rounds = 4000;
+  int accepted = 0;
+  for (int round = 0; round < rounds; ++round) {
+    CAPTURE(round);
+    fuzz::Random random(round);
+    std::string bytes = seeds[round % seeds.size()];
+    for (int changes = 1 + fuzz::below(3, random); changes > 0; --changes) {
+      const auto mutant = reader.mutate && random() % 8 != 0 ? reader.mutate(bytes, random) : std::nullopt;
+      if (mutant) {
+        bytes = *mutant;
+      } else {
+        fuzz::mutate_bytes(bytes, random);
+      }
+    }
+    REQUIRE_NOTHROW(accepted += accepts(reader, bytes));
+  }
+  // Both outcomes are common, or the changes would not reach far.
+  CHECK(accepted > rounds / 50);
+  CHECK(accepted < rounds * 9 / 10);
+}
+
+TEST_CASE("the files on which a fuzzer found a fault are taken or refused") {
+  const TemporaryLimits limits(fuzz::limits);
+  const CapturedWarnings warnings;
+  const fs::path folder = fs::path(GRADWEAVE_FIXTURES) / "findings";
+  REQUIRE_FALSE(fs::is_empty(folder));
+  for (const fs::path& file : fs::directory_iterator(folder)) {
+    CAPTURE(file);
+    const std::string name = file.filename().string();
+    const auto* reader =
+        std::ranges::find(fuzz::readers, name.substr(0, name.find('-')), &fuzz::Reader::name);
+    REQUIRE(reader != fuzz::readers.end());
+    CHECK_NOTHROW(accepts(**reader, fuzz::content_of(file)));
+  }
+}

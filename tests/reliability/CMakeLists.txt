@@ -1,0 +1,7 @@
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+
+gradweave_test(limits LINKS gradweave::gradweave ZLIB::ZLIB SOURCES limits_test.cc named_files_test.cc)
+target_include_directories(test_limits PRIVATE ../summary ${PROJECT_SOURCE_DIR}/summary/src ${PROJECT_SOURCE_DIR}/core/internal)
+gradweave_test(concurrency LINKS gradweave::gradweave Threads::Threads SOURCES concurrency_test.cc)
+gradweave_test(endurance LINKS gradweave::gradweave SOURCES endurance_test.cc)

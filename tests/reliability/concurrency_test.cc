@@ -1,0 +1,94 @@
+// All that may be done from several threads, done at once. ThreadSanitizer judges it in the preset `threads`.
+#include <gradweave/gradweave.h>
+
+#include <thread>
+
+#include "testing.h"
+
+namespace {
+
+/// Calls `work(0)` to `work(count - 1)`, each on a thread of its own.
+void on_threads(int count, const std::function<void(int)>& work) {
+  std::vector<std::jthread> threads;
+  for (int index = 0; index < count; ++index) threads.emplace_back(work, index);
+}
+
+gw::Dataset noisy_images() {
+  const gw::Dataset zeros(
+      {{"x", gw::Tensor(gw::DType::float32, {64, 16, 16, 16})}, {"y", gw::Tensor(gw::DType::int32, {64})}});
+  return zeros.map([](gw::Batch& batch, gw::Random& random) {
+    for (float& pixel : batch[0].values<float>()) pixel = static_cast<float>(random.below(3));
+  });
+}
+
+}  // namespace
+
+TEST_CASE("threads serve, log and save while another trains on prefetched batches") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 16, 16, 16});
+  const gw::Output y = gw::placeholder(g, "y", {gw::any}, gw::DType::int32);
+  const gw::Variable filter = gw::variable(g, "filter", {3, 3, 16, 32}, gw::init::he_normal());
+  const gw::Output features = gw::reshape(gw::max_pool(gw::relu(gw::conv2d(x, filter))), {-1, 2048});
+  const gw::Output logits =
+      gw::matmul(features, gw::variable(g, "dense", {2048, 64}, gw::init::normal(0.01)));
+  const gw::Output loss = gw::reduce_mean(gw::sparse_softmax_cross_entropy(gw::dropout(logits, 0.1), y));
+  const gw::Node train = gw::Adam().minimize(loss);
+  const gw::Output histogram = gw::summary::histogram("filter", filter);
+
+  constexpr int steps = 12;
+  const gw::Dataset data = noisy_images();
+  const auto train_in = [&](gw::Session& session, int prefetch) {
+    auto batches = data.batches({.size = 16, .prefetch = prefetch, .from = gw::DataPlace{}});
+    for (int step = 0; step < steps; ++step) {
+      const auto [images, labels] = batches.next_batch();
+      session.run({{x, images}, {y, labels}}, train);
+    }
+  };
+  gw::Session alone(g, {.threads = 1});
+  train_in(alone, 0);
+
+  const TempFolder folder;
+  gw::Session shared(g, {.threads = 3, .max_plans = 4});
+  gw::summary::Writer writer(folder.path(), g, {.flush_seconds = 0.002});
+  on_threads(6, [&](int role) {
+    if (role == 0) return train_in(shared, 3);
+    gw::Saver saver(shared, folder / std::to_string(role), {.keep = 1});
+    auto batches = data.batches({.size = role, .prefetch = 1});
+    for (int step = 0; step < steps; ++step) {
+      const auto [answer, logged] = shared.run({{x, batches.next_batch()[0]}}, logits, histogram);
+      writer.scalar("size/" + std::to_string(role), static_cast<double>(answer.shape()[0]), step);
+      if (role == 1) writer.add(logged, step);
+      if (role == 2) writer.embedding("answers", answer, step, {.keep = 2});
+      if (role >= 4 && step % 4 == 0) saver.save({.step = step}, {writer});
+    }
+  });
+  writer.flush();
+
+  CHECK(shared.value(filter).to_vector<float>() == alone.value(filter).to_vector<float>());
+  const std::vector<gw::summary::Run> runs = gw::summary::read_runs(folder.path());
+  CHECK(runs.at(0).series.size() == 6);
+  for (const auto& [tag, series] : runs.at(0).series) CHECK(series.points.size() == steps);
+
+  const gw::Checkpoint checkpoint(folder / "4");
+  std::array<std::vector<float>, 3> read;
+  on_threads(3, [&](int index) { read.at(index) = checkpoint.read("filter").to_vector<float>(); });
+  CHECK(read[0] == read[2]);
+}
+
+TEST_CASE("threads build, import and run graphs of their own, and share the limits and the warnings") {
+  const TempFolder folder;
+  const CapturedWarnings warnings;
+  std::array<int, 4> results{};
+  on_threads(4, [&](int index) {
+    const gw::Graph g;
+    gw::reduce_sum(gw::fill(g, {100'000}, index), {}, {}, "sum");
+    const std::filesystem::path path = folder / (std::to_string(index) + ".pbtxt");
+    gw::export_graph(g, path);
+    gw::set_limits(gw::limits());
+    gw::warn("from a thread");
+    const gw::Graph imported = gw::import_graph(path);
+    results.at(index) = gw::Session(imported, {.threads = 2}).run(imported.tensor("sum")).item<int>();
+  });
+  CHECK(results == std::array{0, 100'000, 200'000, 300'000});
+  CHECK(warnings.messages.size() == 4);
+}

@@ -1,0 +1,52 @@
+#include <gradweave/gradweave.h>
+#include <malloc.h>
+
+#include "testing.h"
+
+// The sanitizers' allocators define it.
+extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();
+
+namespace {
+
+/// Under the C library's allocator this includes the gaps, so it also shows fragmentation.
+int64_t heap_bytes() {
+  if (__sanitizer_get_current_allocated_bytes)
+    return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  const auto heap = mallinfo2();
+  return static_cast<int64_t>(heap.arena + heap.hblkhd);
+}
+
+}  // namespace
+
+TEST_CASE("a million steps with changing batch sizes and summaries hold memory flat") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 4});
+  const gw::Variable weights = gw::variable(g, "weights", {4, 2}, gw::init::normal(1));
+  const gw::Output loss = gw::reduce_mean(gw::square(gw::dropout(gw::matmul(x + 1, weights), 0.1) - 1));
+  const gw::Node train = gw::Adam().minimize(loss);
+  const gw::Output scalar = gw::summary::scalar("loss", loss);
+  gw::summary::histogram("weights", weights);
+  const gw::Output all = gw::summary::merge_all(g);
+
+  const TempFolder folder;
+  gw::Session session(g);
+  gw::summary::Writer writer(folder.path(), g);
+  gw::Saver saver(session, folder.path());
+  int64_t step = 0;
+  const auto heap_after = [&](int64_t last_step) {
+    while (++step < last_step) {
+      // The rare sizes are more than the session keeps plans for.
+      const bool is_rare = step % 500 == 0;
+      const gw::Tensor batch(gw::DType::float32, {is_rare ? step / 500 % 150 + 20 : step % 16 + 1, 4});
+      writer.add(session.run({{x, batch}}, is_rare ? all : scalar, train), step);
+      if (step % 10'000 == 1) saver.save({.step = step}, {writer});
+    }
+    writer.flush();
+    return heap_bytes();
+  };
+  const int64_t early = heap_after(100'000);
+  const int64_t late = heap_after(1'000'001);
+  std::printf("heap: %.2f MB after 100,000 steps, %.2f MB after 1,000,000\n", 1e-6 * early, 1e-6 * late);
+  // The smallest allocation, lost in each step, would make 28 MB.
+  CHECK(late - early < 2'000'000);
+}
