@@ -14,8 +14,9 @@ foreach(name IN LISTS instruction_sets)
   set_tests_properties(kernels_${name} PROPERTIES ENVIRONMENT GRADWEAVE_ISA=${name})
 endforeach()
 
-# Sanitizers add initialisers of their own, and keep functions from being inlined.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+# Only x86-64 has variants that a processor may lack. Sanitizers add initialisers of their own, and keep functions
+# from being inlined.
+if(GRADWEAVE_X86_64 AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   get_property(variants GLOBAL PROPERTY GRADWEAVE_KERNEL_VARIANTS)
   foreach(name IN LISTS variants)
     add_test(NAME kernel_symbols_${name}
