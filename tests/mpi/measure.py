@@ -17,12 +17,15 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TWO_HOSTS = [str(HERE / "two_hosts.sh")]
+# Each host takes itself for a whole machine, so mpirun cannot give their ranks different cores.
+CORES = " ".join(map(str, sorted(os.sched_getaffinity(0))))
+OWN_CORE = ["bash", "-c", f'cores=({CORES}); exec taskset -c "${{cores[OMPI_COMM_WORLD_RANK]}}" "$@"', "bash"]
 # The launcher, and the threads of each process.
 SETUPS = {
     "1 process, 1 thread": ([], 1),
     "1 process, 2 threads": ([], 2),
     "2 ranks, shared memory": (["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"], 1),
-    "2 ranks, TCP between two network namespaces": (TWO_HOSTS, 1),
+    "2 ranks, TCP between two network namespaces": (TWO_HOSTS + OWN_CORE, 1),
 }
 
 
