@@ -37,7 +37,8 @@ if(TARGET gradweave_mpi)
 endif()
 install(EXPORT gradweave NAMESPACE gradweave:: FILE gradweaveTargets.cmake DESTINATION ${package_folder})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/gradweaveConfig.cmake.in gradweaveConfig.cmake @ONLY)
-write_basic_package_version_file(gradweaveConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# A program written against a release works with every later one.
+write_basic_package_version_file(gradweaveConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/gradweaveConfig.cmake ${PROJECT_BINARY_DIR}/gradweaveConfigVersion.cmake
         DESTINATION ${package_folder})
 
