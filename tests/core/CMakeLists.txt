@@ -10,3 +10,6 @@ gradweave_test(core LINKS gradweave::core OpenMP::OpenMP_CXX SOURCES
   threads_test.cc
   variables_test.cc)
 target_include_directories(test_core PRIVATE ${PROJECT_SOURCE_DIR}/core/internal ${PROJECT_SOURCE_DIR}/core/src)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set_property(SOURCE plan_test.cc PROPERTY COMPILE_DEFINITIONS GRADWEAVE_SANITIZED)
+endif()

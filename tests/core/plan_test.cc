@@ -20,8 +20,8 @@ std::pair<int, int> work_of(const std::function<void()>& action) {
 
 }  // namespace
 
-// AddressSanitizer has an operator new of its own.
-#ifndef __SANITIZE_ADDRESS__
+// The sanitizers have an operator new of their own.
+#ifndef GRADWEAVE_SANITIZED
 static thread_local int64_t allocations = 0;
 
 void* operator new(size_t bytes) {
