@@ -5,7 +5,14 @@
 
 #include <map>
 
+#include "core/arithmetic.h"
+
 namespace gradweave {
+
+/// The key of the stream that a random node with these attributes draws from.
+inline uint64_t stream_key(const Attrs& attrs) {
+  return mix_hash(attrs.get<int64_t>("seed", 0), attrs.get<int64_t>("seed2", 0));
+}
 
 /// For each random stream's key, the number of runs that have drawn from it.
 using RandomCounters = std::map<uint64_t, uint64_t>;

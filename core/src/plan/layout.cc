@@ -1,4 +1,5 @@
 #include "core/limit_checks.h"
+#include "core/session_access.h"
 #include "plan/arena_layout.h"
 #include "plan/passes.h"
 
@@ -146,7 +147,7 @@ class Layout {
   }
 
   void attach_stream(const Attrs& attrs, Instruction& instruction) {
-    instruction.random_key = mix_hash(attrs.get<int64_t>("seed", 0), attrs.get<int64_t>("seed2", 0));
+    instruction.random_key = stream_key(attrs);
     uint64_t* counter = &store_.random_counters()[instruction.random_key];
     instruction.random_counter = counter;
     if (streams_.insert(counter).second) plan_.random_counters.push_back(counter);

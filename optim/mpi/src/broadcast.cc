@@ -70,8 +70,7 @@ uint64_t signature_of(const std::vector<Variable>& variables) {
 void set_own_counters(const Graph& graph, RandomCounters of_rank_0, RandomCounters& own) {
   for (const Node& node : graph.nodes()) {
     if (node.op().kind != OpKind::random) continue;
-    const uint64_t stream =
-        mix_hash(node.attrs().get<int64_t>("seed", 0), node.attrs().get<int64_t>("seed2", 0));
+    const uint64_t stream = stream_key(node.attrs());
     own[stream] = of_rank_0[stream] + own_rank() * draws_per_rank;
   }
 }

@@ -22,7 +22,9 @@ enum class Mode { training, inference };
 ///     class Gain : public gw::Layer {
 ///      public:
 ///       explicit Gain(std::string_view name = {}) : Layer("gain", name) {}
-///       gw::Output apply(const gw::Output& x) const override { return x * weight("g", {}, gw::init::ones());
+///       gw::Output apply(const gw::Output& x) const override {
+///         const gw::Variable gain = weight("gain", {}, gw::init::ones());
+///         return x * gain;
 ///       }
 ///     };
 class Layer {
