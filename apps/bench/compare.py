@@ -42,11 +42,13 @@ class Peer:
         return float(answer)
 
 
-def run_bench(options: argparse.Namespace, *arguments: str) -> list[dict[str, Any]]:
-    data = ["--data", options.data] if options.data else []
-    done = subprocess.run([options.bench, *data, *arguments], stdout=subprocess.PIPE, text=True, check=False)
+def run_bench(options: argparse.Namespace, *arguments: str, quiet: bool = False) -> list[dict[str, Any]]:
+    """A quiet run shows its messages only if it fails, so that they do not break up the table."""
+    command = [options.bench, *(["--data", options.data] if options.data else []), *arguments]
+    messages = subprocess.PIPE if quiet else None
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=messages, text=True, check=False)
     if done.returncode != 0:
-        sys.exit(done.returncode)
+        sys.exit(done.stderr or done.returncode)
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
@@ -59,7 +61,7 @@ def compare(
         for peer in peers:
             theirs[peer.name].append(peer.median_ms(workload, options.seconds))
             time.sleep(PAUSE_SECONDS)
-        ours += run_bench(options, workload["workload"], "--seconds", str(options.seconds))
+        ours += run_bench(options, workload["workload"], "--seconds", str(options.seconds), quiet=True)
     ms = statistics.median(timing["ms"] for timing in ours)
     medians = [statistics.median(times) for times in theirs.values()]
     by_round = [min(times) / timing["ms"] for timing, *times in zip(ours, *theirs.values(), strict=True)]
