@@ -6,6 +6,8 @@ option(GRADWEAVE_BUILD_APPS "Build the demos, the command and the benchmark" ${P
 option(GRADWEAVE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GRADWEAVE_INSTALL "Give cmake --install something to do" ${PROJECT_IS_TOP_LEVEL})
 option(GRADWEAVE_WERROR "Treat compiler warnings as errors" OFF)
+option(GRADWEAVE_UNITY "Compile several files at a time, which takes a third as long" ON)
+set(GRADWEAVE_KERNELS "baseline;v3;v4" CACHE STRING "The kernels' variants on x86-64; host is this machine's best")
 option(GRADWEAVE_OPS_ONLY "Build only core, ops and their tests, to check a platform that has no protobuf" OFF)
 mark_as_advanced(GRADWEAVE_OPS_ONLY)
 

@@ -36,8 +36,7 @@ check_newest() {
 check_no_avx() {
   [[ $(uname -m) == x86_64 ]] || { say "SKIPPED: no-avx, since this machine is no x86-64" && return; }
   install_packages "${build_packages[@]}" "${test_packages[@]}" qemu-user:qemu-x86_64
-  build release test_kernels
-  build release test_ops
+  build release test_kernels test_ops
   local emulate=(qemu-x86_64 -cpu Nehalem) programs=build/release/tests/bin
   "${emulate[@]}" $programs/test_kernels
   "${emulate[@]}" $programs/test_ops 'values*'
@@ -58,7 +57,7 @@ build_sanitized() {
   install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}" \
     "libclang-rt-dev:/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*"
   install_optional ccache:ccache
-  for target in "${@:2}"; do build "$1" "$target"; done
+  build "$@"
 }
 
 check_sanitize() {

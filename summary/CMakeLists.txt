@@ -15,37 +15,19 @@ foreach(name bundle dashboards event graph tensor)
     COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR}/proto --cpp_out=${generated_folder} ${proto})
   list(APPEND generated_sources ${stem}.cc)
 endforeach()
-set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
+# Apart from our own code, since their warnings are not ours to mend.
+add_library(gradweave_messages OBJECT ${generated_sources})
+gradweave_configure(gradweave_messages)
+set_target_properties(gradweave_messages PROPERTIES UNITY_BUILD OFF)
+target_compile_options(gradweave_messages PRIVATE -w $<$<CONFIG:>:-O2>)
+target_include_directories(gradweave_messages PRIVATE ${generated_folder})
+target_link_libraries(gradweave_messages PRIVATE protobuf::libprotobuf)
 
-gradweave_room(summary USES core ops SOURCES
-  src/checkpoint/bundle_reader.cc
-  src/checkpoint/bundle_writer.cc
-  src/checkpoint/checkpoint.cc
-  src/checkpoint/folder.cc
-  src/checkpoint/restoration.cc
-  src/checkpoint/saver.cc
-  src/checkpoint/table.cc
-  src/events/event_file.cc
-  src/events/histogram.cc
-  src/events/pictures.cc
-  src/events/reader.cc
-  src/events/records.cc
-  src/events/run_metadata.cc
-  src/events/summary_ops.cc
-  src/events/values.cc
-  src/events/writer.cc
-  src/format/crc32c.cc
-  src/format/tensor_proto.cc
-  src/format/text.cc
-  src/graph/attr_proto.cc
-  src/graph/dialects.cc
-  src/graph/export.cc
-  src/graph/freeze.cc
-  src/graph/graph_file.cc
-  src/graph/import.cc
-  src/graph/known_ops.cc
-  src/graph/wiring.cc
-  src/projector.cc
-  ${generated_sources})
+# The fuzzers link their own checksums in the place of this file.
+set_source_files_properties(src/wire/crc32c.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+gradweave_room(summary USES core ops)
+target_sources(gradweave_summary PRIVATE $<TARGET_OBJECTS:gradweave_messages>)
+add_dependencies(gradweave_summary gradweave_messages)
 target_include_directories(gradweave_summary SYSTEM PRIVATE ${generated_folder})
 target_link_libraries(gradweave_summary PRIVATE protobuf::libprotobuf Threads::Threads ZLIB::ZLIB)

@@ -29,7 +29,8 @@ static void train(const gw::apps::Flags& flags) {
   model.compile(gw::data_parallel(gw::Adam({.learning_rate = rate}), flags.world),
                 gw::loss::sparse_categorical_cross_entropy(), {gw::metric::accuracy()});
   const bool prints = flags.world.rank() == 0;
-  if (flags.list_tensors) return prints ? list_tensors(model, *flags.list_tensors) : void();
+  if (flags.list_tensors && prints) list_tensors(model, *flags.list_tensors);
+  if (flags.list_tensors) return;
   if (prints) fmt::print(stderr, "{}", model.summary());
 
   const std::filesystem::path logdir = gw::apps::open_log_folder(flags);

@@ -1,13 +1,6 @@
 find_package(Threads REQUIRED)
 
-gradweave_test(api LINKS gradweave::gradweave Threads::Threads SOURCES
-  gan_test.cc
-  numerics_test.cc
-  own_op_test.cc
-  physics_test.cc
-  q_learning_test.cc
-  sequence_test.cc
-  serving_test.cc)
+gradweave_test(api LINKS gradweave::gradweave Threads::Threads SOURCES *_test.cc)
 
 # Every whole program in the manual is built, and all other C++ in it is compiled as one file.
 include(${PROJECT_SOURCE_DIR}/cmake/Examples.cmake)
@@ -23,14 +16,10 @@ foreach(page IN LISTS pages)
     if(uses_mpi AND NOT TARGET gradweave::mpi)
       continue()
     endif()
-    add_executable(example_${name} ${source})
-    gradweave_configure(example_${name})
-    target_compile_options(example_${name} PRIVATE -O0)
-    target_link_libraries(example_${name} PRIVATE gradweave::gradweave)
+    gradweave_test_program(example_${name} LINKS gradweave::gradweave SOURCES ${source})
     if(uses_mpi)
       target_link_libraries(example_${name} PRIVATE gradweave::mpi)
     endif()
-    set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   endforeach()
 endforeach()
 file(CONFIGURE OUTPUT examples/fragments.cc CONTENT "@all_fragments@" @ONLY)

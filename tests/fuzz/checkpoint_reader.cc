@@ -4,10 +4,10 @@
 #include <gradweave/proto/bundle.pb.h>
 #include <gradweave/summary.h>
 
-#include "checkpoint/table.h"
-#include "format/crc32c.h"
-#include "format/tensor_proto.h"
+#include "checkpoint/bundle/table.h"
 #include "mutations.h"
+#include "wire/crc32c.h"
+#include "wire/tensor_proto.h"
 
 namespace fuzz {
 namespace {
@@ -64,7 +64,7 @@ void add_partitioned(gw::SortedTable& table) {
   table["parts"] = whole.SerializeAsString();
 }
 
-Files seeds() {
+Files checkpoint_seeds() {
   const fs::path folder = scratch_path("seed");
   gw::Saver(model(), folder, {.name = "m", .write_graph = false})
       .save({.step = 1,
@@ -85,7 +85,7 @@ Files seeds() {
   return files;
 }
 
-void read(std::string_view bytes) {
+void read_checkpoint(std::string_view bytes) {
   const Parts parts(bytes);
   const fs::path folder = scratch_path("checkpoints");
   fs::create_directory(folder);
@@ -105,7 +105,7 @@ void read(std::string_view bytes) {
   }
 }
 
-std::optional<std::string> mutate(std::string_view bytes, Random& random) {
+std::optional<std::string> mutate_checkpoint(std::string_view bytes, Random& random) {
   Parts parts(bytes);
   gw::SortedTable table;
   if (!succeeds([&] { table = gw::decode_table(parts.index); }) || table.empty()) return std::nullopt;
@@ -129,6 +129,6 @@ std::optional<std::string> mutate(std::string_view bytes, Random& random) {
 
 }  // namespace
 
-const Reader checkpoint_reader{"checkpoint", seeds, read, mutate};
+const Reader checkpoint_reader{"checkpoint", checkpoint_seeds, read_checkpoint, mutate_checkpoint};
 
 }  // namespace fuzz

@@ -2,10 +2,10 @@
 // value.
 #include <set>
 
-#include "format/tensor_proto.h"
-#include "graph/attr_proto.h"
+#include "graph/tensorflow/attr_proto.h"
 #include "graphs.h"
 #include "testing.h"
+#include "wire/tensor_proto.h"
 
 namespace {
 

@@ -10,7 +10,7 @@ namespace {
 
 namespace summary = gradweave::summary;
 
-Files seeds() {
+Files events_seeds() {
   const gw::Graph g;
   const gw::Tensor numbers = gw::Tensor::of<float>({2, 2}, {0, 0.25, 0.5, 1});
   const gw::Output logged = summary::scalar("sum", gw::reduce_sum(gw::constant(g, numbers)));
@@ -33,7 +33,7 @@ Files seeds() {
           content_of(first.path()) + content_of(second.path())};
 }
 
-void read(std::string_view bytes) {
+void read_events(std::string_view bytes) {
   const std::filesystem::path path = scratch_file("tfevents", bytes);
   summary::EventReader reader(path);
   while (const std::optional<summary::Event> event = reader.next()) {
@@ -53,7 +53,7 @@ void read(std::string_view bytes) {
   if (reader.end() != summary::FileEnd::whole) throw gw::Error("the file is damaged");
 }
 
-std::optional<std::string> mutate(std::string_view bytes, Random& random) {
+std::optional<std::string> mutate_events(std::string_view bytes, Random& random) {
   Files payloads;
   summary::RecordReader records(scratch_file("mutant", bytes));
   while (const std::optional<std::string_view> payload = records.next()) payloads.emplace_back(*payload);
@@ -75,6 +75,6 @@ std::optional<std::string> mutate(std::string_view bytes, Random& random) {
 
 }  // namespace
 
-const Reader event_reader{"events", seeds, read, mutate};
+const Reader event_reader{"events", events_seeds, read_events, mutate_events};
 
 }  // namespace fuzz

@@ -1,9 +1,9 @@
 #include <gradweave/ops/table.h>
 
-#include "format/tensor_proto.h"
-#include "graph/attr_proto.h"
+#include "graph/tensorflow/attr_proto.h"
 #include "graphs.h"
 #include "mutations.h"
+#include "wire/tensor_proto.h"
 
 namespace fuzz {
 namespace {

@@ -2,7 +2,7 @@
 #include <gradweave/ops.h>
 #include <gradweave/summary.h>
 
-#include "graph/export.h"
+#include "graph/tensorflow/export.h"
 #include "graphs.h"
 
 namespace fuzz {
@@ -46,7 +46,7 @@ void run(gw::Session& session, const gw::Feeds& feeds, const std::vector<gw::Nod
   }
 }
 
-void read(std::string_view bytes) {
+void read_graph(std::string_view bytes) {
   const gw::Graph graph = gw::parse_graph(bytes);
   gw::Session tuned(graph, {.threads = 1});
   gw::Session untuned(graph, {.threads = 1, .rewrite = false});
@@ -80,6 +80,6 @@ void read(std::string_view bytes) {
 
 }  // namespace
 
-const Reader graph_reader{"graph", graph_seeds, read, mutate_graph};
+const Reader graph_reader{"graph", graph_seeds, read_graph, mutate_graph};
 
 }  // namespace fuzz

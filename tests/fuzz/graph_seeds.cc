@@ -1,6 +1,6 @@
 #include <gradweave/gradweave.h>
 
-#include "graph/export.h"
+#include "graph/tensorflow/export.h"
 #include "graphs.h"
 #include "trial.h"
 

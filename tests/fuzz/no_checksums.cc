@@ -2,7 +2,7 @@
 // reaches the code behind the checks.
 #include <zlib.h>
 
-#include "format/crc32c.h"
+#include "wire/crc32c.h"
 
 uint32_t gradweave::crc32c(std::string_view, uint32_t) { return 0; }
 

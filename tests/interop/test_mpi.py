@@ -1,4 +1,4 @@
-"""Whole jobs under mpirun, started and killed as a user would. tests/mpi checks the arithmetic."""
+"""Whole jobs under mpirun, started and killed as a user would. tests/optim/mpi checks the arithmetic."""
 
 import contextlib
 import gzip
@@ -14,9 +14,9 @@ import pytest
 from board import eventually
 
 ROOT = Path(__file__).resolve().parents[2]
-ONE_HOST = [ROOT / "tests/mpi/one_host.sh", "-n", 2]
+ONE_HOST = [ROOT / "tests/optim/mpi/one_host.sh", "-n", 2]
 # ./run picks the tests that need network namespaces by the "two_hosts" in their names.
-TWO_HOSTS = [ROOT / "tests/mpi/two_hosts.sh"]
+TWO_HOSTS = [ROOT / "tests/optim/mpi/two_hosts.sh"]
 LENET_WEIGHTS = 3_274_634
 
 

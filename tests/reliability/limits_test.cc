@@ -8,7 +8,7 @@
 
 #include "events/records.h"
 #include "files.h"
-#include "graph_text.h"
+#include "graph/graph_text.h"
 
 namespace {
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "files.h"
-#include "graph_text.h"
+#include "graph/graph_text.h"
 
 namespace {
 

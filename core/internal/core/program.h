@@ -25,8 +25,6 @@ struct Value {
   DType dtype() const;
   /// No tensor unless the value is a constant.
   Tensor constant() const;
-  /// The step that computes it under this very shape, if that is an op of this type; else null.
-  Step* from(std::string_view type) const;
   /// Whether only one input of one step reads it.
   bool has_one_use() const;
 };
@@ -141,8 +139,6 @@ class Rewriter {
   static void replace(const Value& old, const Value& replacement);
   /// Gives the current step other inputs and a ready kernel. Unlike `replace`, it also serves for a write.
   void reimplement(std::string name, std::vector<Value> inputs, Kernel kernel) const;
-  /// The step that alone reads the value, under this very shape, if it is an op of this type; else null.
-  static Step* only_reader(const Value& value, std::string_view type);
 
  private:
   Program& program_;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/arithmetic.h"
-#include "memory.h"
+#include "tensor/memory.h"
 
 namespace gradweave::plan {
 

@@ -1,5 +1,5 @@
 #include "core/limit_checks.h"
-#include "evaluate.h"
+#include "graph/evaluate.h"
 #include "plan/passes.h"
 
 namespace gradweave::plan {

@@ -1,7 +1,7 @@
 // A finished plan: kernels in order, and where each finds its data. Plans never change.
 #pragma once
 
-#include "session_store.h"
+#include "run/session_store.h"
 
 namespace gradweave::plan {
 

@@ -25,10 +25,6 @@ Tensor Value::constant() const {
   return value.shape() == shape ? value : value.reshape(shape);
 }
 
-Step* Value::from(std::string_view type) const {
-  return step->op && step->type == type && step->outputs[output].shape == shape ? step : nullptr;
-}
-
 bool Step::is_needed() const {
   return kind == StepKind::fetch || kind == StepKind::target || is_write() ||
          (op && (op->kind == OpKind::stateful || op->can_fail));

@@ -69,12 +69,6 @@ void Rewriter::reimplement(std::string name, std::vector<Value> inputs, Kernel k
   }
 }
 
-Step* Rewriter::only_reader(const Value& value, std::string_view type) {
-  if (!value.has_one_use()) return nullptr;
-  Step* reader = Program::readers(value)[0];
-  return reader->op && reader->type == type && std::ranges::count(reader->inputs, value) ? reader : nullptr;
-}
-
 void rewrite(Program& program) {
   Rewriter rewriter(program);
   for (const Phase phase : {Phase::simplify, Phase::fuse, Phase::chain}) {

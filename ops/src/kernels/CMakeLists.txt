@@ -1,25 +1,10 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 
-set(kernel_sources
-  eigen_product.cc
-  halve.cc
-  images.cc
-  maps.cc
-  pack.cc
-  panel_product.cc
-  pooled_filter.cc
-  random.cc
-  reduce.cc
-  softmax.cc
-  table.cc
-  transcendental.cc
-  updates.cc
-  winograd.cc)
-
 # Compiles the kernels for one instruction set, with `lanes` floats in a vector. Further arguments are flags.
 function(gradweave_kernel_variant name lanes)
   set(target gradweave_kernels_${name})
-  add_library(${target} OBJECT ${kernel_sources})
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/*.cc)
+  add_library(${target} OBJECT ${sources})
   gradweave_configure(${target})
   set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
@@ -37,19 +22,37 @@ function(gradweave_kernel_variant name lanes)
   if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_compile_definitions(${target} PRIVATE GRADWEAVE_SANITIZED)
   endif()
-  target_sources(gradweave_ops PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY GRADWEAVE_KERNEL_VARIANTS ${name})
 endfunction()
 
+include(CheckCXXSourceRuns)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" GRADWEAVE_X86_64)
-gradweave_kernel_variant(baseline 4)
+set(variants baseline)
 if(GRADWEAVE_X86_64)
-  gradweave_kernel_variant(v3 8 -march=x86-64-v3)
-  gradweave_kernel_variant(v4 16 -march=x86-64-v4 -mprefer-vector-width=512)
+  set(host baseline)
+  if(NOT CMAKE_CROSSCOMPILING AND (GRADWEAVE_BUILD_TESTS OR "host" IN_LIST GRADWEAVE_KERNELS))
+    check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx2\"); }" GRADWEAVE_HOST_HAS_v3)
+    check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512vl\"); }" GRADWEAVE_HOST_HAS_v4)
+  endif()
+  foreach(name IN ITEMS v3 v4)
+    if(GRADWEAVE_HOST_HAS_${name})
+      set(host ${name})
+    endif()
+  endforeach()
+  list(TRANSFORM GRADWEAVE_KERNELS REPLACE host ${host} OUTPUT_VARIABLE variants)
+  list(REMOVE_DUPLICATES variants)
 endif()
-if(GRADWEAVE_BUILD_TESTS)
-  # AVX-512's blocking in the compiler's generic vectors, which run anywhere.
-  gradweave_kernel_variant(emulated 16)
-  set_property(SOURCE ../isa.cc TARGET_DIRECTORY gradweave_ops PROPERTY COMPILE_DEFINITIONS GRADWEAVE_EMULATED_KERNELS)
-endif()
+
+set(settings_baseline 4)
+set(settings_v3 8 -march=x86-64-v3)
+set(settings_v4 16 -march=x86-64-v4 -mprefer-vector-width=512)
+foreach(name IN LISTS variants)
+  if(NOT settings_${name})
+    message(FATAL_ERROR "GRADWEAVE_KERNELS has '${name}', but the variants are baseline, v3, v4 and host")
+  endif()
+  gradweave_kernel_variant(${name} ${settings_${name}})
+  target_sources(gradweave_ops PRIVATE $<TARGET_OBJECTS:gradweave_kernels_${name}>)
+  string(TOUPPER ${name} macro)
+  target_compile_definitions(gradweave_ops PRIVATE GRADWEAVE_HAS_${macro})
+endforeach()

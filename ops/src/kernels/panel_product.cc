@@ -93,65 +93,67 @@ class Chooser {
 
 template <Walk walk, int rows>
 GRADWEAVE_INLINE inline void multiply_strip(const PanelProduct& p, const Strip<rows>& strip,
-                                            Fetcher& fetcher) {
+                                            Prefetcher& prefetcher) {
   const float* b = p.b.data;
   int64_t column = 0;
   if constexpr (registers >= 32) {
     for (; column + 2 * panel <= p.columns; column += 2 * panel, b += 2 * p.b.panel_stride) {
-      multiply_tile<walk, 4>(p, strip, b, column, AllLanes(), fetcher);
+      multiply_tile<walk, 4>(p, strip, b, column, AllLanes(), prefetcher);
     }
   }
   for (; column + panel <= p.columns; column += panel, b += p.b.panel_stride) {
-    multiply_tile<walk, 2>(p, strip, b, column, AllLanes(), fetcher);
+    multiply_tile<walk, 2>(p, strip, b, column, AllLanes(), prefetcher);
   }
   const auto rest = static_cast<int>(p.columns - column);
   if (rest > lanes) {
-    multiply_tile<walk, 2>(p, strip, b, column, FirstLanes{rest - lanes}, fetcher);
+    multiply_tile<walk, 2>(p, strip, b, column, FirstLanes{rest - lanes}, prefetcher);
   } else if (rest > 0) {
-    multiply_tile<walk, 1>(p, strip, b, column, FirstLanes{rest}, fetcher);
+    multiply_tile<walk, 1>(p, strip, b, column, FirstLanes{rest}, prefetcher);
   }
 }
 
 /// `count` strips of this many rows, from `row` onwards.
 template <int rows, bool listed>
-void multiply_strips(const PanelProduct& p, int64_t row, int64_t count, Fetcher& fetcher, Chooser& chooser) {
+void multiply_strips(const PanelProduct& p, int64_t row, int64_t count, Prefetcher& prefetcher,
+                     Chooser& chooser) {
   for (; count > 0; --count, row += rows) {
     Strip<rows> strip{row, {}, p.depth, nullptr};
     GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
       strip.a[r] = opaque(p.a + (p.a_rows.offsets ? p.a_rows.offsets[row + r] : (row + r) * p.a_rows.stride));
     }
     if constexpr (listed) {
-      multiply_strip<Walk::listed>(p, strip, fetcher);
+      multiply_strip<Walk::listed>(p, strip, prefetcher);
     } else if (p.skips_zeros && chooser.choose(strip)) {
-      multiply_strip<Walk::chosen>(p, strip, fetcher);
+      multiply_strip<Walk::chosen>(p, strip, prefetcher);
     } else {
-      multiply_strip<Walk::strided>(p, strip, fetcher);
+      multiply_strip<Walk::strided>(p, strip, prefetcher);
     }
   }
 }
 
-using Strips = void (*)(const PanelProduct&, int64_t, int64_t, Fetcher&, Chooser&);
+using Strips = void (*)(const PanelProduct&, int64_t, int64_t, Prefetcher&, Chooser&);
 template <bool listed>
 constexpr Strips strips_by_rows[tile_rows] = {multiply_strips<1, listed>, multiply_strips<2, listed>,
                                               multiply_strips<3, listed>, multiply_strips<4, listed>,
                                               multiply_strips<5, listed>, multiply_strips<6, listed>};
 
 /// A remainder is spread over several strips, since a tile of few rows waits for its own sums.
-void multiply_block(const PanelProduct& p, Fetcher& fetcher) {
+void multiply_block(const PanelProduct& p, Prefetcher& prefetcher) {
   const Strips* by_rows = p.a_depth.offsets ? strips_by_rows<true> : strips_by_rows<false>;
   const int64_t strips = (p.rows + tile_rows - 1) / tile_rows;
   const int64_t tall = (p.rows + strips - 1) / strips;
   const int64_t short_strips = strips * tall - p.rows;
   Chooser chooser(p);
-  by_rows[tall - 1](p, 0, strips - short_strips, fetcher, chooser);
-  if (short_strips > 0) by_rows[tall - 2](p, (strips - short_strips) * tall, short_strips, fetcher, chooser);
+  by_rows[tall - 1](p, 0, strips - short_strips, prefetcher, chooser);
+  if (short_strips > 0)
+    by_rows[tall - 2](p, (strips - short_strips) * tall, short_strips, prefetcher, chooser);
 }
 
 void multiply(const PanelProduct& whole) {
   if (whole.rows == 0) return;
-  Fetcher fetcher(whole.upcoming);
+  Prefetcher prefetcher(whole.prefetch);
   if (whole.columns <= block_columns && whole.depth <= block_elements / block_columns)
-    return multiply_block(whole, fetcher);
+    return multiply_block(whole, prefetcher);
 
   for (int64_t column = 0; column < whole.columns; column += block_columns) {
     const int64_t columns = smaller(block_columns, whole.columns - column);
@@ -169,7 +171,7 @@ void multiply(const PanelProduct& whole) {
       part.resumes |= block > 0 && !whole.adds;
       part.epilogue = {whole.epilogue.bias ? whole.epilogue.bias + column : nullptr,
                        whole.epilogue.relu && block + 1 == blocks};
-      multiply_block(part, fetcher);
+      multiply_block(part, prefetcher);
     }
   }
 }

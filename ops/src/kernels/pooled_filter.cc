@@ -4,7 +4,7 @@
 // For a band of rows, each filter gets a list of its winners with a gradient. Then one vector of channels at
 // a time, the band is copied with its padding, small enough for the first-level cache, and each filter sums
 // its list with one register for each tap. For 5x5 filters, Winograd's method is quicker.
-#include "fetcher.h"
+#include "prefetcher.h"
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 namespace {
@@ -58,7 +58,8 @@ void list_winners(const PooledFilter& shape, int64_t rows, const float* dy, cons
 }
 
 GRADWEAVE_INLINE inline void add_lists(const Winner* list, const int32_t* ends, int64_t filters,
-                                       const float* band, int64_t row_size, float* sums, Fetcher& fetcher) {
+                                       const float* band, int64_t row_size, float* sums,
+                                       Prefetcher& prefetcher) {
   const Winner* winner = list;
   for (int64_t filter = 0; filter < filters; ++filter, sums += side * side * lanes) {
     Vector taps[side][side];
@@ -69,7 +70,7 @@ GRADWEAVE_INLINE inline void add_lists(const Winner* list, const int32_t* ends, 
     };
     for_each_tap([](Vector& sum, int, int) GRADWEAVE_INLINE { sum = Vector{}; });
     for (const Winner* end = list + ends[filter]; winner < end; ++winner) {
-      if (!fetcher.is_done()) fetcher.fetch();
+      if (!prefetcher.is_done()) prefetcher.fetch();
       const float* row = band + winner->offset;
       for_each_tap([&](Vector& sum, int y, int x) GRADWEAVE_INLINE {
         if (y > 0 && x == 0) row = opaque(row + row_size);
@@ -89,7 +90,7 @@ void add_image(const PooledFilter& given, const float* x, const float* dy, const
   const int64_t filters = shape.pool.channels;
   const int64_t width = 2 * shape.pool.pooled_width + side - 1;
   const int64_t image_size = shape.height * shape.width * shape.channels;
-  Fetcher fetcher({x + image_size, 1, image_size});
+  Prefetcher prefetcher({x + image_size, 1, image_size});
   auto* ends = reinterpret_cast<int32_t*>(scratch + copy_size(shape));
   auto* list = reinterpret_cast<Winner*>(ends + filters);
   for (int64_t first = 0, height = band_height(shape); first < shape.pool.pooled_height; first += height) {
@@ -106,7 +107,8 @@ void add_image(const PooledFilter& given, const float* x, const float* dy, const
                           : Vector{});
         }
       }
-      add_lists(list, ends, filters, scratch, width * lanes, sums + channel * filters * side * side, fetcher);
+      add_lists(list, ends, filters, scratch, width * lanes, sums + channel * filters * side * side,
+                prefetcher);
     });
   }
 }

@@ -12,7 +12,7 @@ void fill_table(Table& table) {
   add_random(table);
   add_packing(table);
   add_panel_product(table);
-  add_halving(table);
+  add_pool2x2(table);
   add_pooled_filter(table);
   add_winograd(table);
 }

@@ -1,7 +1,7 @@
 // The innermost loop of the tuned product: a tile of sums, held in registers.
 #pragma once
 
-#include "fetcher.h"
+#include "prefetcher.h"
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 
@@ -25,7 +25,7 @@ struct Strip {
 /// `b` is at the tile's first panel. Of its last vector of columns, only the lanes `last` exist.
 template <Walk walk, int vectors, int rows, class Last>
 GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<rows>& strip, const float* b,
-                                           int64_t column, Last last, Fetcher& fetcher) {
+                                           int64_t column, Last last, Prefetcher& prefetcher) {
   const auto get = [&](const float* row, int v) GRADWEAVE_INLINE {
     return v + 1 < vectors ? load(row + v * lanes) : last.get(row + v * lanes);
   };
@@ -71,8 +71,8 @@ GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<ro
     term.b += strides.b;
   };
   int64_t left = strip.depth;
-  for (; walk != Walk::listed && left >= 2 && !fetcher.is_done(); left -= 2) {
-    fetcher.fetch();
+  for (; walk != Walk::listed && left >= 2 && !prefetcher.is_done(); left -= 2) {
+    prefetcher.fetch();
     add_term();
     add_term();
   }

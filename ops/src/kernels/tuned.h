@@ -33,7 +33,7 @@ struct Epilogue {
 };
 
 /// Memory that will be needed next: `runs` runs of `length` floats, `stride` apart.
-struct Upcoming {
+struct Prefetch {
   const float* data = nullptr;
   int64_t runs = 0;
   int64_t length = 0;
@@ -61,11 +61,11 @@ struct PanelProduct {
   /// Worth it if a has many zeros and b is wide. a must be a plain or a transposed matrix.
   bool skips_zeros = false;
   /// Is fetched into the second-level cache while the product is computed.
-  Upcoming upcoming = {};
+  Prefetch prefetch = {};
 };
 
 /// Some rows of an image under 2x2 windows with stride 2. A window may hang over the last row or column.
-struct HalvedImage {
+struct Pool2x2Shape {
   int64_t height;
   int64_t width;
   int64_t pooled_height;
@@ -73,7 +73,7 @@ struct HalvedImage {
   int64_t channels;
 };
 
-/// A convolution with a 3x3 filter and no strides, and the pool that halves its output.
+/// A convolution with a 3x3 filter and no strides, and the 2x2 pool after it.
 struct PooledFilter {
   /// Of the input.
   int64_t height;
@@ -82,7 +82,7 @@ struct PooledFilter {
   /// The padding.
   int64_t top;
   int64_t left;
-  HalvedImage pool;
+  Pool2x2Shape pool;
 };
 
 /// The side of a Winograd tile's output.
@@ -125,8 +125,8 @@ struct Tuned {
   void (*pack)(Matrix<float> b, int64_t depth, int64_t columns, float* panels);
   void (*multiply)(const PanelProduct&);
   /// Max pooling. `winners` may be null, and gets each maximum's place in its window.
-  void (*halve)(const HalvedImage&, const float* x, float* y, uint8_t* winners);
-  void (*unhalve)(const HalvedImage&, const float* dy, const uint8_t* winners, float* dx);
+  void (*max_pool2x2)(const Pool2x2Shape&, const float* x, float* y, uint8_t* winners);
+  void (*unpool2x2)(const Pool2x2Shape&, const float* dy, const uint8_t* winners, float* dx);
   int64_t (*pooled_filter_scratch)(const PooledFilter&);
   /// Adds one image's part to `sums`, which are [vector of channels][filter][tap][lane].
   void (*add_pooled_filter_gradient)(const PooledFilter&, const float* x, const float* pooled_dy,

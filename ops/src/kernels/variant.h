@@ -62,7 +62,7 @@ void add_updates(Table& table);
 void add_random(Table& table);
 void add_packing(Table& table);
 void add_panel_product(Table& table);
-void add_halving(Table& table);
+void add_pool2x2(Table& table);
 void add_pooled_filter(Table& table);
 void add_winograd(Table& table);
 

@@ -1,7 +1,7 @@
 #include <gradweave/ops.h>
 #include <gradweave/ops/layers.h>
 
-#include "layer_checks.h"
+#include "layers/layer_checks.h"
 #include "ops/moving_statistics.h"
 
 namespace gradweave {

@@ -2,7 +2,7 @@
 #include <gradweave/ops.h>
 #include <gradweave/ops/layers.h>
 
-#include "layer_checks.h"
+#include "layers/layer_checks.h"
 
 namespace gradweave {
 

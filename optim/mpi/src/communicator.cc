@@ -41,10 +41,16 @@ bool has_launcher() {
   return std::getenv("OMPI_COMM_WORLD_SIZE") || std::getenv("PMIX_RANK") || std::getenv("PMI_RANK");
 }
 
+bool is_done(MPI_Request& request) {
+  int done = 0;
+  MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  return done != 0;
+}
+
 /// MPI_Wait would hold a core for as long as another rank takes to save or to read its data.
 void wait_for(MPI_Request& request) {
   const auto start = std::chrono::steady_clock::now();
-  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done;) {
+  while (!is_done(request)) {
     if (std::chrono::steady_clock::now() - start > 2ms) std::this_thread::sleep_for(50us);
   }
 }

@@ -1,9 +1,9 @@
 #include <gradweave/summary/checkpoint.h>
 
-#include "checkpoint/bundle.h"
+#include "checkpoint/bundle/bundle.h"
 #include "checkpoint/folder.h"
 #include "core/fail.h"
-#include "format/text.h"
+#include "wire/messages.h"
 
 namespace gradweave {
 

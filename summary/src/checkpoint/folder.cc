@@ -4,9 +4,9 @@
 #include <csignal>
 #include <set>
 
-#include "checkpoint/bundle.h"
+#include "checkpoint/bundle/bundle.h"
 #include "core/fail.h"
-#include "format/text.h"
+#include "wire/messages.h"
 
 namespace gradweave {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/bundle.h"
+#include "checkpoint/bundle/bundle.h"
 
 namespace gradweave {
 

@@ -4,7 +4,7 @@
 #include "checkpoint/restoration.h"
 #include "core/fail.h"
 #include "core/session_access.h"
-#include "graph/export.h"
+#include "graph/tensorflow/export.h"
 
 namespace gradweave {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "format/bytes.h"
+#include "wire/bytes.h"
 
 namespace gradweave::summary {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "core/limit_checks.h"
 #include "events/records.h"
-#include "format/tensor_proto.h"
-#include "format/text.h"
+#include "wire/messages.h"
+#include "wire/tensor_proto.h"
 
 namespace gradweave::summary {
 namespace {

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "core/limit_checks.h"
-#include "format/bytes.h"
-#include "format/crc32c.h"
+#include "wire/bytes.h"
+#include "wire/crc32c.h"
 
 namespace gradweave::summary {
 namespace {

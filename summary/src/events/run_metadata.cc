@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "format/text.h"
+#include "wire/messages.h"
 
 namespace gradweave::summary {
 namespace {

@@ -9,7 +9,7 @@
 #include "core/fail.h"
 #include "events/pictures.h"
 #include "events/values.h"
-#include "format/text.h"
+#include "wire/messages.h"
 
 namespace gradweave::summary {
 namespace {

@@ -7,8 +7,8 @@
 #include "core/fail.h"
 #include "events/histogram.h"
 #include "events/pictures.h"
-#include "format/tensor_proto.h"
-#include "format/text.h"
+#include "wire/messages.h"
+#include "wire/tensor_proto.h"
 
 namespace gradweave::summary {
 namespace {

@@ -6,8 +6,8 @@
 #include "events/event_file.h"
 #include "events/run_metadata.h"
 #include "events/values.h"
-#include "format/text.h"
-#include "graph/export.h"
+#include "graph/tensorflow/export.h"
+#include "wire/messages.h"
 
 namespace gradweave::summary {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "core/limit_checks.h"
 #include "events/records.h"
-#include "format/text.h"
-#include "graph/import.h"
+#include "graph/tensorflow/import.h"
+#include "wire/messages.h"
 
 namespace gradweave {
 namespace {

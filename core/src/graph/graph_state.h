@@ -1,0 +1,109 @@
+// What the handles of node.h and graph.h point to.
+#pragma once
+
+#include <gradweave/core/graph.h>
+#include <gradweave/core/session.h>
+
+#include <deque>
+
+#include "graph/names.h"
+#include "graph/signature.h"
+
+namespace gradweave::detail {
+
+struct Edge {
+  int node = 0;
+  int output = 0;
+  auto operator<=>(const Edge&) const = default;
+};
+
+/// The graph's own copy of an OpDef, so that a user's need not outlive the graph.
+struct OpRecord {
+  explicit OpRecord(const OpDef& original)
+      : type(original.type), inputs(original.inputs), def(original), signature(inputs) {
+    def.type = type;
+    def.inputs = inputs;
+  }
+  OpRecord(const OpRecord&) = delete;
+  OpRecord& operator=(const OpRecord&) = delete;
+
+  std::string type;
+  std::string inputs;
+  OpDef def;
+  Signature signature;
+};
+
+struct NodeRecord {
+  int id = 0;
+  std::string name;
+  const OpDef* op = nullptr;
+  Attrs attrs;
+  std::vector<Edge> inputs;
+  std::vector<InputUse> uses;
+  std::vector<int> control_inputs;
+  std::vector<TensorInfo> outputs;
+  /// How many leading inputs are variables that it writes.
+  int write_count = 0;
+  /// For a variable or a write, the variable whose storage output 0 is; else -1.
+  int variable = -1;
+  bool needs_feed = false;
+  /// A hash of the written name and the inputs' lineage, and so free of automatic numbers.
+  uint64_t lineage = 0;
+};
+
+struct VariableRecord {
+  int storage = 0;
+  Edge read;
+  int initializer = -1;
+  bool trainable = true;
+  bool initializes_itself = false;
+};
+
+struct ScopeFrame {
+  std::string path;
+  std::string written_path;
+  std::vector<int> control_inputs;
+};
+
+struct GraphState {
+  uint64_t seed = 0;
+  bool finalized = false;
+  std::multimap<std::string, OpRecord, std::less<>> ops;
+  std::deque<NodeRecord> nodes;
+  std::unordered_map<std::string_view, int> node_ids;
+  std::vector<VariableRecord> variables;
+  /// By the id of the storage node.
+  std::unordered_map<int, size_t> variable_indices;
+  NameTable names;
+  /// For the scopes that got a number, so that entering one again gives the same variable keys.
+  std::unordered_map<std::string, std::string> written_paths;
+  std::unordered_map<uint64_t, uint64_t> random_nodes_by_lineage;
+  std::deque<ScopeFrame> scopes{1};
+
+  const TensorInfo& info(Edge edge) const { return nodes[edge.node].outputs[edge.output]; }
+  /// "Type 'name'"
+  std::string describe(int node) const;
+};
+
+/// The way between the public handles and the records.
+struct Handles {
+  static Graph graph(std::shared_ptr<GraphState> state) { return Graph(std::move(state)); }
+  static Node node(const std::shared_ptr<GraphState>& graph, int id);
+  static Output output(const std::shared_ptr<GraphState>& graph, Edge edge);
+  static Variable variable(const std::shared_ptr<GraphState>& graph, size_t index);
+  static Variable add_variable(const Graph& graph, const VariableRecord& record);
+
+  static const std::shared_ptr<GraphState>& state(const Graph& graph) { return graph.state_; }
+  static const std::shared_ptr<GraphState>& state(const Node& node) { return node.graph_; }
+  static SessionState& state(const Session& session) { return *session.state_; }
+  static const NodeRecord& record(const Node& node) { return node.record(); }
+  static VariableRecord& record(const Variable& variable);
+
+  /// These throw unless the handle belongs to `graph`.
+  static int id_in(const GraphState& graph, const Node& node);
+  static Edge edge_in(const GraphState& graph, const Output& tensor) {
+    return {id_in(graph, tensor.node()), tensor.index()};
+  }
+};
+
+}  // namespace gradweave::detail

@@ -1,0 +1,156 @@
+#include "run/executor.h"
+
+#include <chrono>
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/workers.h"
+#include "tensor/memory.h"
+
+namespace gradweave {
+namespace {
+
+using plan::Instruction;
+
+void invoke(const Instruction& instruction, const Buffers& buffers) {
+  DerivedValue* derived = instruction.derived.get();
+  if (!derived) return instruction.kernel.run(buffers);
+  // The source cannot change during this run, but other threads may be here for the same reason.
+  const uint64_t wanted = derived->source_version();
+  if (derived->version == wanted) return;
+  const std::lock_guard lock(derived->refresh);
+  if (derived->version == wanted) return;
+  instruction.kernel.run(buffers);
+  derived->version = wanted;
+}
+
+/// The first NaN or Inf as text, or nothing.
+std::string first_non_finite(const TensorInfo& operand, const void* data) {
+  for (int64_t index = 0, count = is_floating(operand.dtype) ? operand.shape.size() : 0; index < count;
+       ++index) {
+    const double value = operand.dtype == DType::float32 ? static_cast<const float*>(data)[index]
+                                                         : static_cast<const double*>(data)[index];
+    if (!std::isfinite(value))
+      return fmt::format("{} at element {}", std::isnan(value) ? "NaN" : "Inf", index);
+  }
+  return {};
+}
+
+void check_finite(const detail::GraphState& graph, const Instruction& instruction, const Buffers& buffers) {
+  const detail::NodeRecord& node = graph.nodes[instruction.nodes[0]];
+  // The planner's own copies make no new values, and their inputs are not the node's.
+  if (instruction.type != node.op->type) return;
+  for (size_t output = 0; output < buffers.outputs.size(); ++output) {
+    const std::string found =
+        first_non_finite(instruction.operands[instruction.input_count + output], buffers.outputs[output]);
+    if (found.empty()) continue;
+    std::string inputs;
+    for (size_t index = 0; const detail::Edge edge : node.inputs) {
+      const std::string inherited = first_non_finite(instruction.operands[index], buffers.inputs[index]);
+      inputs += fmt::format("{} '{}' {} {}", index == 0 ? "; its inputs are" : ",",
+                            graph.nodes[edge.node].name, instruction.operands[index].shape,
+                            inherited.empty() ? "(finite)" : "(" + inherited + ")");
+      ++index;
+    }
+    fail("output {} has {}{}", output, found, inputs);
+  }
+}
+
+}  // namespace
+
+void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
+                   Profile* profile) {
+  make_room(plan);
+  regions_ = {static_cast<std::byte*>(arena_.get()), reinterpret_cast<std::byte*>(strings_.data())};
+  for (const Feed& feed : feeds)
+    regions_.push_back(static_cast<std::byte*>(const_cast<void*>(feed.value.data())));
+  for (Tensor& result : results) regions_.push_back(static_cast<std::byte*>(result.data()));
+
+  for (const Instruction& instruction : plan.instructions) {
+    try {
+      if constexpr (checks_addresses) expose(instruction, true);
+      if (profile || check_numerics_) {
+        run_watched(instruction, profile);
+      } else {
+        invoke(instruction, locate(instruction));
+      }
+      if constexpr (checks_addresses) expose(instruction, false);
+    } catch (...) {
+      rethrow_at_node(instruction.type,
+                      instruction.nodes.empty() ? "" : graph_.nodes[instruction.nodes[0]].name);
+    }
+  }
+}
+
+void Executor::make_room(const plan::Plan& plan) {
+  try {
+    if (!arena_ || plan.arena_bytes > arena_bytes_) {
+      arena_.reset();
+      arena_ = allocate(plan.arena_bytes);
+      arena_bytes_ = plan.arena_bytes;
+      mark_usable(arena_.get(), arena_bytes_, false);
+    }
+    if (strings_.size() < plan.string_count) strings_.resize(plan.string_count);
+  } catch (const std::exception&) {
+    const auto output_size = [](const Instruction& instruction) {
+      const bool has_output = !instruction.nodes.empty() && !instruction.operands.empty();
+      return has_output ? instruction.operands.back().shape.size() : -1;
+    };
+    const auto largest = std::ranges::max_element(plan.instructions, {}, output_size);
+    if (largest == plan.instructions.end() || output_size(*largest) < 0) throw;
+    fail("{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest->nodes[0]),
+         largest->operands.back().shape, plan.arena_bytes + plan.string_count * sizeof(std::string));
+  }
+  if (addresses_.size() < plan.most_slots) addresses_.resize(plan.most_slots);
+}
+
+void Executor::expose(const Instruction& instruction, bool usable) {
+  std::byte* arena = regions_[plan::Slot::arena];
+  for (size_t index = 0; index < instruction.slots.size(); ++index) {
+    if (instruction.slots[index].region != plan::Slot::arena) continue;
+    const TensorInfo& operand = instruction.operands[index];
+    mark_usable(arena + instruction.slots[index].offset, operand.shape.size() * size_of(operand.dtype),
+                usable);
+  }
+  mark_usable(arena + instruction.scratch_offset, instruction.kernel.scratch_bytes, usable);
+  for (int worker = 0; worker < worker_count(); ++worker) {
+    mark_usable(arena + instruction.worker_scratch_offset + worker * instruction.worker_stride,
+                instruction.kernel.worker_scratch_bytes, usable);
+  }
+}
+
+Buffers Executor::locate(const Instruction& instruction) {
+  size_t count = 0;
+  for (const plan::Slot& slot : instruction.slots) {
+    addresses_[count++] = slot.region == plan::Slot::none ? slot.fixed : regions_[slot.region] + slot.offset;
+  }
+  const std::span<void* const> addresses(addresses_.data(), count);
+  std::byte* arena = regions_[plan::Slot::arena];
+  return {addresses.first(instruction.input_count),
+          addresses.subspan(instruction.input_count),
+          arena + instruction.scratch_offset,
+          arena + instruction.worker_scratch_offset,
+          instruction.worker_stride,
+          instruction.random_key,
+          instruction.random_counter ? *instruction.random_counter : 0};
+}
+
+void Executor::run_watched(const Instruction& instruction, Profile* profile) {
+  const Buffers buffers = locate(instruction);
+  const auto start = std::chrono::steady_clock::now();
+  invoke(instruction, buffers);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (instruction.nodes.empty()) return;
+
+  if (check_numerics_) check_finite(graph_, instruction, buffers);
+  if (!profile) return;
+  ProfileEntry entry{
+      .kernel = instruction.type, .calls = 1, .seconds = time.count(), .flops = instruction.kernel.flops};
+  for (const int node : instruction.nodes) entry.nodes.push_back(graph_.nodes[node].name);
+  for (const TensorInfo& output : std::span(instruction.operands).subspan(instruction.input_count)) {
+    entry.output_bytes += output.shape.size() * static_cast<int64_t>(size_of(output.dtype));
+  }
+  profile->add(std::move(entry));
+}
+
+}  // namespace gradweave

@@ -1,0 +1,74 @@
+#include "formats/csv/records.h"
+
+#include "text/text.h"
+
+namespace gradweave {
+namespace {
+
+bool is_line_end(char letter) { return letter == '\n' || letter == '\r'; }
+
+}  // namespace
+
+CsvPosition next_line(std::string_view text, CsvPosition start) {
+  size_t end = start.offset;
+  while (end < text.size() && !is_line_end(text[end])) ++end;
+  return {std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1)), start.line + 1};
+}
+
+bool CsvRecords::advance() {
+  while (next_.offset < text_.size()) {
+    read_record();
+    if (stray_quote_ || used_width(cells_) > 0) return true;
+  }
+  return false;
+}
+
+void CsvRecords::read_record() {
+  current_ = next_;
+  cells_.clear();
+  unquoted_.clear();
+  stray_quote_ = false;
+  for (size_t& at = next_.offset;; ++at) {
+    skip_padding();
+    cells_.push_back(at < text_.size() && text_[at] == '"' ? read_quoted() : read_plain());
+    if (at == text_.size() || text_[at] != separator_) break;
+  }
+  if (separator_ == ' ' && cells_.size() > 1 && cells_.back().empty()) cells_.pop_back();
+  next_ = next_line(text_, next_);
+}
+
+void CsvRecords::skip_padding() {
+  size_t& at = next_.offset;
+  while (at < text_.size() && (text_[at] == ' ' || (text_[at] == '\t' && separator_ != '\t'))) ++at;
+}
+
+std::string_view CsvRecords::read_plain() {
+  const size_t begin = next_.offset;
+  size_t end = begin;
+  while (end < text_.size() && text_[end] != separator_ && !is_line_end(text_[end])) ++end;
+  next_.offset = end;
+  return trim(text_.substr(begin, end - begin));
+}
+
+std::string_view CsvRecords::read_quoted() {
+  std::string& cell = unquoted_.emplace_back();
+  for (size_t& at = ++next_.offset; at < text_.size();) {
+    if (is_line_end(text_[at])) {
+      cell += '\n';
+      next_ = next_line(text_, next_);
+    } else if (text_[at] != '"') {
+      cell += text_[at++];
+    } else if (text_.substr(at, 2) == "\"\"") {
+      cell += '"';
+      at += 2;
+    } else {
+      ++at;
+      stray_quote_ |= !read_plain().empty();
+      return trim(cell);
+    }
+  }
+  stray_quote_ = true;
+  return cell;
+}
+
+}  // namespace gradweave

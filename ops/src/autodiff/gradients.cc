@@ -1,0 +1,140 @@
+// Reverse-mode differentiation. Nodes are visited by falling id, which needs no recursion.
+#include <gradweave/ops/gradients.h>
+
+#include <map>
+#include <set>
+
+#include "support/compose.h"
+
+namespace gradweave {
+namespace {
+
+using Place = std::pair<int, int>;
+
+Place place_of(const Output& tensor) { return {tensor.node().id(), tensor.index()}; }
+
+/// A variable's gradient is collected at its storage, which every way of reading it passes through.
+Output source_of(const Output& x) {
+  const Node& node = x.node();
+  const bool is_read = node.type() == "Identity" && node.input(0).node().op().kind == OpKind::variable;
+  return is_read ? node.input(0) : x;
+}
+
+bool carries_gradient(const Output& tensor) {
+  return is_floating(tensor.dtype()) || tensor.dtype() == DType::unknown;
+}
+
+/// The ancestors of `y` that may depend on one of `sources`, by id.
+std::map<int, Node> nodes_between(const Output& y, const std::set<Place>& sources) {
+  std::map<int, Node> ancestors{{y.node().id(), y.node()}};
+  const int earliest = sources.begin()->first;
+  for (std::vector<Node> pending{y.node()}; !pending.empty();) {
+    const Node node = std::move(pending.back());
+    pending.pop_back();
+    if (node.op().gradient == not_differentiable) continue;
+    for (const Output& input : node.inputs()) {
+      const int id = input.node().id();
+      if (id >= earliest && carries_gradient(input) && ancestors.emplace(id, input.node()).second)
+        pending.push_back(input.node());
+    }
+  }
+  std::map<int, Node> between;
+  for (const auto& [id, node] : ancestors) {
+    const auto depends = [&](const Output& input) {
+      return carries_gradient(input) &&
+             (sources.contains(place_of(input)) || between.contains(input.node().id()));
+    };
+    if (node.op().gradient != not_differentiable && std::ranges::any_of(node.inputs(), depends))
+      between.emplace(id, node);
+  }
+  return between;
+}
+
+class BackwardPass {
+ public:
+  BackwardPass(const Output& y, const std::set<Place>& sources)
+      : graph_(y.graph()),
+        prefix_(graph_.scope_path()),
+        sources_(sources),
+        between_(nodes_between(y, sources)) {
+    terms_[place_of(y)] = {ones_like(y, "seed")};
+    for (auto entry = between_.rbegin(); entry != between_.rend(); ++entry) differentiate(entry->second);
+  }
+
+  /// The sum of all that has reached the tensor.
+  Output total(const Output& tensor) {
+    const auto entry = terms_.find(place_of(tensor));
+    if (entry == terms_.end()) return {};
+    if (entry->second.size() > 1) {
+      const Scope scope = scope_of(tensor.node());
+      entry->second = {add_n(entry->second)};
+    }
+    return entry->second[0];
+  }
+
+ private:
+  Scope scope_of(const Node& node) const { return graph_.scope(prefix_ + node.name() + "_grad/"); }
+
+  void differentiate(const Node& node) {
+    std::vector<Output> incoming;
+    for (const Output& output : node.outputs()) incoming.push_back(total(output));
+    if (std::ranges::none_of(incoming, [](const Output& gradient) { return bool(gradient); })) return;
+
+    const Scope scope = scope_of(node);
+    for (int index = 0; index < node.input_count(); ++index) {
+      const Output input = node.input(index);
+      if (!carries_gradient(input) ||
+          (!sources_.contains(place_of(input)) && !between_.contains(input.node().id())))
+        continue;
+      if (const Output term = ask({node, index, incoming})) terms_[place_of(input)].push_back(term);
+    }
+  }
+
+  static Output ask(const GradientContext& context) {
+    const Node& node = context.node;
+    try {
+      if (!node.op().gradient) fail("the op has no gradient");
+      Output term = node.op().gradient(context);
+      const Output input = context.input(context.wanted);
+      if (term && (term.dtype() != input.dtype() || !term.shape().is_compatible_with(input.shape()))) {
+        fail("input {} is {} {}, but its gradient is {} {}", context.wanted, input.dtype(), input.shape(),
+             term.dtype(), term.shape());
+      }
+      return term;
+    } catch (const Error& error) {
+      fail("cannot differentiate {} '{}': {}", node.type(), node.name(), error.what());
+    }
+  }
+
+  Graph graph_;
+  std::string prefix_;
+  const std::set<Place>& sources_;
+  std::map<int, Node> between_;
+  std::map<Place, std::vector<Output>> terms_;
+};
+
+}  // namespace
+
+std::vector<Output> gradients(const Output& y, const std::vector<Output>& xs, std::string_view name) {
+  if (!is_floating(y.dtype())) fail("cannot differentiate '{}', which is {}", y.name(), y.dtype());
+  std::set<Place> sources;
+  for (const Output& x : xs) {
+    if (x.graph() != y.graph()) fail("'{}' and '{}' belong to different graphs", y.name(), x.name());
+    if (!is_floating(x.dtype()))
+      fail("cannot differentiate with respect to '{}', which is {}", x.name(), x.dtype());
+    sources.insert(place_of(source_of(x)));
+  }
+  if (xs.empty()) return {};
+  const Scope scope = y.graph().scope(name.empty() ? "gradients" : name);
+  BackwardPass backward(y, sources);
+  std::vector<Output> results(xs.size());
+  std::ranges::transform(xs, results.begin(), [&](const Output& x) { return backward.total(source_of(x)); });
+  return results;
+}
+
+Output gradient(const Output& y, const Output& x, std::string_view name) {
+  const Output found = gradients(y, {x}, name)[0];
+  return found ? found : zeros_like(x);
+}
+
+}  // namespace gradweave

@@ -1,0 +1,186 @@
+// Convolution as one product whose rows are the patches of a padded image, read in place: element (pixel,
+// tap) lies at the sum of two listed offsets. The filter's gradient is the same product with the two lists
+// swapped. The input's gradient is added to a padded image, one row of taps at a time.
+#include "compute/conv/method.h"
+
+namespace gradweave {
+namespace {
+
+/// As far as the windows reach, and at least the whole image.
+int64_t padded_length(const kernels::WindowAxis& axis) {
+  return std::max((axis.output - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1,
+                  axis.padding + axis.input);
+}
+
+class Direct : public ConvMethod {
+ public:
+  explicit Direct(const Convolution& convolution)
+      : ConvMethod(convolution),
+        row_size_(checked_product(padded_length(window_.x), window_.channels)),
+        image_size_(checked_product(padded_length(window_.y), row_size_)),
+        runs_(window_.y.size * (window_.x.dilation == 1 ? 1 : window_.x.size)) {
+    constexpr int64_t piece_outputs = 24 * 1024;
+    piece_ = piece_of(std::max<int64_t>(piece_outputs / shape.filters, 192), shape.output_pixels());
+    for (int64_t image = 0; image < piece_.images; ++image) {
+      for (int64_t y = 0; y < window_.y.output; ++y) {
+        for (int64_t x = 0; x < window_.x.output; ++x) {
+          pixels_.push_back(image * image_size_ + y * window_.y.stride * row_size_ +
+                            x * window_.x.stride * window_.channels);
+        }
+      }
+    }
+    for (int64_t y = 0; y < window_.y.size; ++y) {
+      for (int64_t x = 0; x < window_.x.size; ++x) {
+        for (int64_t channel = 0; channel < window_.channels; ++channel) {
+          taps_.push_back(y * window_.y.dilation * row_size_ + x * window_.x.dilation * window_.channels +
+                          channel);
+        }
+      }
+    }
+  }
+
+  std::string name() const override { return "DirectConv"; }
+  Piece largest_piece() const override { return piece_; }
+  int64_t scratch_size() const override {
+    return padded_size() + band * round_up(shape.filters, tuned_.panel);
+  }
+  int64_t sums_size() const override { return shape.filter.size(); }
+  void finish_sums(const float* sums, float* dfilter) const override {
+    std::copy_n(sums, sums_size(), dfilter);
+  }
+
+  Prepacking prepare_filter(bool forward) const override {
+    const int64_t groups = forward ? 1 : runs_;
+    const int64_t stride =
+        forward ? shape.patch_size() * round_up(shape.filters, tuned_.panel) : packed_run_size();
+    return {"PackFilter",
+            fmt::format("{} {}", forward, groups),
+            {DType::float32, {groups, stride}},
+            {[=, self = shared_from_this()](const Buffers& data) {
+              self->pack_filter(data.in<float>(0), groups, !forward, data.out<float>(), stride);
+            }}};
+  }
+
+  void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue, float* y,
+               float* scratch) const override {
+    const int64_t patch = shape.patch_size();
+    tuned_.multiply({.a = padded(piece, x, scratch),
+                     .a_rows = {0, &pixels_[piece.first_row * window_.x.output]},
+                     .a_depth = {0, taps_.data()},
+                     .b = {filter, tuned_.panel, patch * tuned_.panel},
+                     .c = y,
+                     .c_rows = {shape.filters},
+                     .rows = piece.images * piece.rows * window_.x.output,
+                     .columns = shape.filters,
+                     .depth = patch,
+                     .epilogue = epilogue});
+  }
+
+  void backward(const BackwardPiece& piece, float* scratch) const override {
+    if (piece.x) add_filter_gradient(piece, scratch);
+    if (piece.dx) input_gradient(piece, scratch);
+  }
+
+ private:
+  /// The gradients take this many output pixels at a time.
+  static constexpr int64_t band = 252;
+
+  bool needs_padding() const { return image_size_ != shape.input_size(); }
+  int64_t padded_size() const {
+    return needs_padding() ? round_up(checked_product(piece_.images, image_size_), 16) : 0;
+  }
+  int64_t packed_run_size() const {
+    return shape.filters * round_up(shape.patch_size() / runs_, tuned_.panel);
+  }
+
+  /// Calls `visit(place in the images, place in the padded ones)` for input rows `begin` up to `end`.
+  template <class Visit>
+  void for_each_row(int64_t image, int64_t begin, int64_t end, const Visit& visit) const {
+    for (int64_t row = std::max<int64_t>(begin, 0); row < std::min(end, window_.y.input); ++row) {
+      visit(
+          (image * window_.y.input + row) * window_.x.input * window_.channels,
+          image * image_size_ + (row + window_.y.padding) * row_size_ + window_.x.padding * window_.channels);
+    }
+  }
+
+  const float* padded(const Piece& piece, const float* x, float* scratch) const {
+    if (!needs_padding()) return x;
+    const kernels::WindowAxis& y = window_.y;
+    const int64_t begin = piece.first_row * y.stride;
+    const int64_t end = begin + (piece.rows - 1) * y.stride + (y.size - 1) * y.dilation + 1;
+    for (int64_t image = 0; image < piece.images; ++image) {
+      std::fill_n(scratch + image * image_size_ + begin * row_size_, (end - begin) * row_size_, 0.0F);
+      for_each_row(image, begin - y.padding, end - y.padding, [&](int64_t plain, int64_t place) {
+        std::copy_n(x + plain, window_.x.input * window_.channels, scratch + place);
+      });
+    }
+    return scratch;
+  }
+
+  void add_filter_gradient(const BackwardPiece& piece, float* scratch) const {
+    const float* x = padded({piece.images, 0, window_.y.output}, piece.x, scratch);
+    const int64_t filters = shape.filters;
+    const int64_t panel = tuned_.panel;
+    for (int64_t first = 0, pixels = piece.images * shape.output_pixels(); first < pixels; first += band) {
+      const int64_t depth = std::min(band, pixels - first);
+      kernels::Panels dy{piece.dy + first * filters, filters, panel};
+      if (filters % (panel / 2) != 0 || filters > 4 * panel) {
+        tuned_.pack({dy.data, filters}, depth, filters, scratch + padded_size());
+        dy = {scratch + padded_size(), panel, depth * panel};
+      }
+      tuned_.multiply({.a = x,
+                       .a_rows = {0, taps_.data()},
+                       .a_depth = {0, &pixels_[first]},
+                       .b = dy,
+                       .c = piece.filter_sums,
+                       .c_rows = {filters},
+                       .rows = shape.patch_size(),
+                       .columns = filters,
+                       .depth = depth,
+                       .adds = piece.resumes || first > 0});
+    }
+  }
+
+  void input_gradient(const BackwardPiece& piece, float* scratch) const {
+    float* sums = needs_padding() ? scratch : piece.dx;
+    std::fill_n(sums, piece.images * image_size_, 0.0F);
+    const int64_t filters = shape.filters;
+    const int64_t run_length = shape.patch_size() / runs_;
+    for (int64_t first = 0, pixels = piece.images * shape.output_pixels(); first < pixels; first += band) {
+      for (int64_t run = 0; run < runs_; ++run) {
+        tuned_.multiply({.a = piece.dy + first * filters,
+                         .a_rows = {filters},
+                         .b = {piece.filter + run * packed_run_size(), tuned_.panel, filters * tuned_.panel},
+                         .c = sums + taps_[run * run_length],
+                         .c_rows = {0, &pixels_[first]},
+                         .rows = std::min(band, pixels - first),
+                         .columns = run_length,
+                         .depth = filters,
+                         .adds = true});
+      }
+    }
+    for (int64_t image = 0; needs_padding() && image < piece.images; ++image) {
+      for_each_row(image, 0, window_.y.input, [&](int64_t plain, int64_t place) {
+        std::copy_n(sums + place, window_.x.input * window_.channels, piece.dx + plain);
+      });
+    }
+  }
+
+  const kernels::Window& window_ = shape.window;
+  /// Of the padded images.
+  int64_t row_size_;
+  int64_t image_size_;
+  /// A patch consists of this many runs of neighbouring elements.
+  int64_t runs_;
+  Piece piece_{};
+  Dims pixels_;
+  Dims taps_;
+};
+
+}  // namespace
+
+std::shared_ptr<const ConvMethod> direct_method(const Convolution& shape) {
+  return std::make_shared<Direct>(shape);
+}
+
+}  // namespace gradweave

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "compute/conv/method.h"
+
+namespace gradweave {
+
+/// Its inputs are x, the prepared filter and perhaps a bias. With a pool, output 1 may take its winners.
+Kernel forward_kernel(const std::shared_ptr<const ConvMethod>& method, bool relu,
+                      std::optional<kernels::Pool2x2Shape> pool);
+
+}  // namespace gradweave

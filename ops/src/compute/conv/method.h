@@ -1,0 +1,73 @@
+// What direct convolution and Winograd's have in common, so that one driver serves both.
+#pragma once
+
+#include <memory>
+
+#include "compute/isa.h"
+#include "compute/prepacking.h"
+#include "support/window.h"
+
+namespace gradweave {
+
+/// Output rows `first_row` onwards of one image, or all rows of a few.
+struct Piece {
+  int64_t images;
+  int64_t first_row;
+  int64_t rows;
+};
+
+/// What one call of `ConvMethod::backward` reads and writes. The images' pointers are at the first of them.
+struct BackwardPiece {
+  int64_t images;
+  const float* dy;
+  /// These two are null unless the input's gradient is wanted.
+  const float* filter;
+  float* dx;
+  /// These two are null unless the filter's gradient is wanted.
+  const float* x;
+  float* filter_sums;
+  /// Whether `filter_sums` holds those of earlier images.
+  bool resumes;
+};
+
+/// A way to compute a float32 convolution on one thread. Sizes count floats.
+class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
+ public:
+  explicit ConvMethod(Convolution convolution) : shape(std::move(convolution)) {}
+  virtual ~ConvMethod() = default;
+
+  virtual std::string name() const = 0;
+  /// The filter as `forward` takes it, or else as `backward` does.
+  virtual Prepacking prepare_filter(bool forward) const = 0;
+
+  /// Pieces are no larger than this, and begin at a multiple of four rows.
+  virtual Piece largest_piece() const = 0;
+  virtual int64_t scratch_size() const = 0;
+  /// `x` is at the piece's first image, and `y` at its first row.
+  virtual void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue,
+                       float* y, float* scratch) const = 0;
+
+  /// For whole images, as many as the largest piece has. The filter's gradient is summed in the method's own
+  /// form, which `finish_sums` turns into the filter's.
+  virtual void backward(const BackwardPiece& piece, float* scratch) const = 0;
+  virtual int64_t sums_size() const = 0;
+  virtual void finish_sums(const float* sums, float* dfilter) const = 0;
+
+  /// Packs each of the filter's `groups` matrices of [rows, filters], or its transpose, `stride` apart.
+  void pack_filter(const float* filter, int64_t groups, bool transposed, float* packed, int64_t stride) const;
+
+  const Convolution shape;
+
+ protected:
+  /// A piece of about this many output pixels.
+  Piece piece_of(int64_t pixels, int64_t image_pixels) const;
+
+  const kernels::Tuned& tuned_ = kernel_table().tuned;
+};
+
+/// The quicker of the two for these shapes. A filter that is steady is transformed only once.
+std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool filter_is_steady);
+std::shared_ptr<const ConvMethod> direct_method(const Convolution& shape);
+std::shared_ptr<const ConvMethod> winograd_method(const Convolution& shape);
+
+}  // namespace gradweave

@@ -1,0 +1,88 @@
+// Picks the kernels' instruction set. This file is compiled for the baseline.
+#include "compute/isa.h"
+
+#include <gradweave/ops/table.h>
+
+#include <cstdlib>
+
+#include "core/fail.h"
+
+namespace gradweave {
+
+namespace kernels {
+namespace baseline {
+void fill_table(Table& table);
+}
+namespace v3 {
+void fill_table(Table& table);
+}
+namespace v4 {
+void fill_table(Table& table);
+}
+}  // namespace kernels
+
+namespace {
+
+/// Those of this build that this processor can run, the best first.
+std::vector<KernelVariant> built_variants() {
+  std::vector<KernelVariant> variants;
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  [[maybe_unused]] const bool has_v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                                       __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+#ifdef GRADWEAVE_HAS_V4
+  const bool has_v4 = has_v3 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512cd");
+  if (has_v4) variants.push_back({"x86-64-v4", kernels::v4::fill_table});
+#endif
+#ifdef GRADWEAVE_HAS_V3
+  if (has_v3) variants.push_back({"x86-64-v3", kernels::v3::fill_table});
+#endif
+#ifdef GRADWEAVE_HAS_BASELINE
+  variants.push_back({"x86-64", kernels::baseline::fill_table});
+#endif
+#else
+  variants.push_back({"generic", kernels::baseline::fill_table});
+#endif
+  return variants;
+}
+
+KernelVariant choose_variant() {
+  const std::vector<KernelVariant>& variants = usable_variants();
+  if (variants.empty())
+    fail("this build has no kernels for this processor; add baseline to GRADWEAVE_KERNELS");
+  const char* wanted = std::getenv("GRADWEAVE_ISA");
+  if (!wanted || !*wanted) return variants[0];
+  std::string names;
+  for (const KernelVariant& variant : variants) {
+    if (variant.name == wanted) return variant;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", variant.name);
+  }
+  fail("GRADWEAVE_ISA is '{}', but this processor can run only: {}", wanted, names);
+}
+
+const KernelVariant& chosen_variant() {
+  static const KernelVariant chosen = choose_variant();
+  return chosen;
+}
+
+}  // namespace
+
+std::vector<KernelVariant>& usable_variants() {
+  static std::vector<KernelVariant> variants = built_variants();
+  return variants;
+}
+
+std::string_view instruction_set() { return chosen_variant().name; }
+
+const kernels::Table& kernel_table() {
+  static const kernels::Table table = [] {
+    kernels::Table filled{};
+    chosen_variant().fill_table(filled);
+    return filled;
+  }();
+  return table;
+}
+
+}  // namespace gradweave

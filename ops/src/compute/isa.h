@@ -1,0 +1,35 @@
+#pragma once
+
+#include <gradweave/core/op.h>
+
+#include "kernels/table.h"
+
+namespace gradweave {
+
+struct KernelVariant {
+  std::string_view name;
+  void (*fill_table)(kernels::Table&);
+};
+
+/// The best first. Tests add one of their own, before any kernel is used.
+std::vector<KernelVariant>& usable_variants();
+
+/// The kernels for this processor, or those that GRADWEAVE_ISA names. Throws if it cannot run those.
+const kernels::Table& kernel_table();
+
+template <class T>
+const kernels::RealKernels<T>& real_kernels() {
+  if constexpr (std::is_same_v<T, float>) {
+    return kernel_table().float32;
+  } else {
+    return kernel_table().float64;
+  }
+}
+
+/// Calls `prepare` with a float or a double.
+template <class Prepare>
+Kernel for_real(DType dtype, const Prepare& prepare) {
+  return dtype == DType::float32 ? prepare(float()) : prepare(double());
+}
+
+}  // namespace gradweave

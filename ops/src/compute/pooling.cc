@@ -1,0 +1,51 @@
+#include "compute/pooling.h"
+
+#include <algorithm>
+
+#include "compute/isa.h"
+#include "compute/strided_view.h"
+
+namespace gradweave {
+
+Kernel prepare_pool(const OpContext& context) {
+  const Shape images = images_of(context);
+  const kernels::Window window = read_pool(context.attrs, images);
+  const int64_t in = count_between(images, 1, 4);
+  const int64_t out = window.y.output * window.x.output * window.channels;
+  const bool is_max = context.type.starts_with("Max");
+  const bool is_forward = context.inputs.size() == 1;
+  return for_real(context.outputs[0].dtype, [&]<class T>(T) -> Kernel {
+    return {[=, batch = images[0], &loops = real_kernels<T>().images](const Buffers& data) {
+      parallel_ranges(
+          batch, ceil_div(elements_per_task, std::max<int64_t>(in, 1)), [&](int64_t begin, int64_t end, int) {
+            for (int64_t image = begin; image < end; ++image) {
+              if (is_forward) {
+                (is_max ? loops.max_pool : loops.average_pool)(window, data.in<T>(0) + image * in,
+                                                               data.out<T>() + image * out);
+              } else if (is_max) {
+                loops.max_pool_gradient(window, data.in<T>(0) + image * in, data.in<T>(1) + image * out,
+                                        data.in<T>(2) + image * out, data.out<T>() + image * in);
+              } else {
+                loops.average_pool_gradient(window, data.in<T>(1) + image * out, data.out<T>() + image * in);
+              }
+            }
+          });
+    }};
+  });
+}
+
+kernels::Pool2x2Shape pool2x2_shape(const Shape& images, const Shape& pooled) {
+  return {images[1], images[2], pooled[1], pooled[2], images[3]};
+}
+
+Kernel unpool2x2_kernel(const Shape& images, const Shape& pooled) {
+  return {[image = pool2x2_shape(images, pooled), batch = images[0], in = count_between(pooled, 1, 4),
+           out = count_between(images, 1, 4)](const Buffers& data) {
+    parallel_for(batch, [&](int64_t index, int) {
+      kernel_table().tuned.unpool2x2(image, data.in<float>(0) + index * in, data.in<uint8_t>(1) + index * in,
+                                     data.out<float>() + index * out);
+    });
+  }};
+}
+
+}  // namespace gradweave

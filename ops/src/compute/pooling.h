@@ -1,0 +1,14 @@
+#pragma once
+
+#include "support/window.h"
+
+namespace gradweave {
+
+/// For max and average pools, and their gradients.
+Kernel prepare_pool(const OpContext& context);
+
+kernels::Pool2x2Shape pool2x2_shape(const Shape& images, const Shape& pooled);
+/// A 2x2 max pool's gradient, from the pooled gradient and the winners.
+Kernel unpool2x2_kernel(const Shape& images, const Shape& pooled);
+
+}  // namespace gradweave

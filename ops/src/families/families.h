@@ -1,0 +1,33 @@
+// The families of built-in ops. Each is one file in the folder of its public header.
+#pragma once
+
+#include "support/compose.h"
+
+namespace gradweave {
+
+using Family = std::span<const OpDef>;
+
+Family activation_ops();
+Family arithmetic_ops();
+Family convolution_ops();
+Family cross_entropy_ops();
+Family filling_ops();
+Family function_ops();
+Family gathering_ops();
+Family joining_ops();
+Family logic_ops();
+Family matmul_ops();
+Family normalization_ops();
+Family optimizer_ops();
+Family ordering_ops();
+Family passing_ops();
+Family pooling_ops();
+Family random_ops();
+Family rearranging_ops();
+Family reduction_ops();
+Family shape_ops();
+Family slicing_ops();
+Family softmax_ops();
+Family update_ops();
+
+}  // namespace gradweave

@@ -1,0 +1,70 @@
+// Convolutions: plain, transposed and depthwise.
+#include "compute/conv/convolution.h"
+
+#include "families/families.h"
+
+namespace gradweave {
+namespace {
+
+Infos infer_convolution(const OpContext& context) {
+  const Convolution convolution(context);
+  if (convolution.unknown == Unknown::input) return {{context.dtype(2), convolution.input}};
+  return {
+      {context.dtype(0), convolution.unknown == Unknown::filter ? convolution.filter : convolution.output}};
+}
+
+/// The three ops are the derivatives of one trilinear form of input, filter and output. So the gradient of
+/// each is one of the others, with the incoming gradient in the place of the op's own result.
+Output convolution_gradient(const GradientContext& context) {
+  const std::string_view type = context.node.type();
+  const std::string base(type.substr(0, type.find("Backprop")));
+  std::vector<Output> operands = context.node.inputs();
+  operands.resize(3);
+  operands[type.ends_with("Input") ? 0 : type.ends_with("Filter") ? 1 : 2] = context.gradient();
+  if (context.wanted == 2) return make(base, {operands[0], operands[1]}, window_attrs(context.node));
+  operands[context.wanted] = shape_of(operands[context.wanted]);
+  return make(base + (context.wanted == 0 ? "BackpropInput" : "BackpropFilter"), operands,
+              window_attrs(context.node));
+}
+
+constexpr OpDef convolution(std::string_view type, std::string_view inputs) {
+  return {.type = type,
+          .inputs = inputs,
+          .infer = infer_convolution,
+          .prepare = type.starts_with("Depthwise") ? prepare_depthwise : prepare_convolution,
+          .gradient = convolution_gradient};
+}
+
+}  // namespace
+
+Family convolution_ops() {
+  static constexpr OpDef ops[] = {
+      convolution("Conv2D", "T:float, T"),
+      convolution("Conv2DBackpropInput", "const int32, T:float, T"),
+      convolution("Conv2DBackpropFilter", "T:float, const int32, T"),
+      convolution("DepthwiseConv2dNative", "T:float, T"),
+      convolution("DepthwiseConv2dNativeBackpropInput", "const int32, T:float, T"),
+      convolution("DepthwiseConv2dNativeBackpropFilter", "T:float, const int32, T"),
+  };
+  return ops;
+}
+
+Output conv2d(const Output& x, const Output& filter, ConvOptions options, std::string_view name) {
+  return make("Conv2D", {x, filter}, window_attrs(options), name);
+}
+
+Output conv2d_transpose(const Output& x, const Output& filter, Size2D output_size, ConvOptions options,
+                        std::string_view name) {
+  return compose(x.graph(), name, "conv2d_transpose", [&] {
+    with_rank(x.shape(), 4, "conv2d_transpose: the images");
+    with_rank(filter.shape(), 4, "conv2d_transpose: the filter");
+    const Integers shape{dim(x, 0), output_size.height, output_size.width, dim(filter, 2)};
+    return make("Conv2DBackpropInput", {shape.in(x.graph()), filter, x}, window_attrs(options));
+  });
+}
+
+Output depthwise_conv2d(const Output& x, const Output& filter, ConvOptions options, std::string_view name) {
+  return make("DepthwiseConv2dNative", {x, filter}, window_attrs(options), name);
+}
+
+}  // namespace gradweave

@@ -1,0 +1,231 @@
+#include <gradweave/data/progress_bar.h>
+
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "model/feeder.h"
+#include "model/fit_state.h"
+#include "model/model_state.h"
+
+namespace gradweave {
+namespace {
+
+constexpr std::string_view validation_prefix = "val_";
+
+struct Monitor {
+  std::string name;
+  bool higher_is_better;
+
+  /// The first of the best epochs, or -1.
+  int64_t best_of(const std::vector<Scores>& epochs) const {
+    int64_t best = -1;
+    for (int64_t epoch = 0; epoch < std::ssize(epochs); ++epoch) {
+      if (!epochs[epoch].contains(name) || std::isnan(epochs[epoch].at(name))) continue;
+      const double gain = best < 0 ? 0 : epochs[epoch].at(name) - epochs[best].at(name);
+      if (best < 0 || (higher_is_better ? gain > 0 : gain < 0)) best = epoch;
+    }
+    return best;
+  }
+};
+
+Monitor choose_monitor(const detail::CompiledModel& model, const FitOptions& options) {
+  const std::string name = !options.monitor.empty() ? options.monitor
+                           : options.validation     ? "val_loss"
+                                                    : "loss";
+  const bool validates = options.validation && name.starts_with(validation_prefix);
+  const auto found = std::ranges::find(model.names, name.substr(validates ? validation_prefix.size() : 0));
+  if (found == model.names.end()) {
+    fail(
+        "cannot monitor '{}': the scores are 'loss' and the metrics, and with validation data those after "
+        "'val_'",
+        name);
+  }
+  return {name, model.higher_is_better[found - model.names.begin()]};
+}
+
+void check(const FitOptions& options) {
+  for (const auto& [name, count] : {std::pair{"epochs", options.epochs},
+                                    {"steps", options.steps},
+                                    {"patience", options.patience},
+                                    {"checkpoint_every", options.checkpoint_every}}) {
+    if (count < 0) fail("fit(): '{}' cannot be {}", name, count);
+  }
+  if (options.checkpoint_every > 0 && options.logdir.empty())
+    fail("fit(): 'checkpoint_every' needs a 'logdir'");
+}
+
+/// One call of `fit`.
+class Fit {
+ public:
+  Fit(detail::ModelState& model, const Dataset& data, const FitOptions& options)
+      : model_(model),
+        compiled_(model.compiled_for("fit")),
+        data_(data),
+        options_(options),
+        is_verbose_(options.verbose && compiled_.world.rank() == 0),
+        monitor_(choose_monitor(compiled_, options)),
+        feed_(compiled_.placeholders, data) {
+    check(options);
+    // Bad validation data should not show only after a whole epoch.
+    if (const auto& validation = options.validation) {
+      Feeder(compiled_.placeholders,
+             *validation)(BatchStream(*validation, {.size = 1, .shuffle = false}).next_batch());
+    }
+    // A second training of the model gets another order than the first.
+    state_.place.seed = mix_hash(model.graph.seed(), model.session.value(model.step).item<int64_t>());
+    state_.totals.resize(compiled_.names.size());
+    if (!options.logdir.empty() && compiled_.world.rank() == 0) open_logdir();
+    state_.restore(compiled_.world.broadcast(model.session, state_.to_progress()));
+    if (!state_.epochs.empty()) status_.scores = state_.epochs.back();
+  }
+
+  History run() {
+    BatchStream batches(data_, {.size = options_.batch_size,
+                                .shuffle = options_.shuffle,
+                                .prefetch = options_.prefetch,
+                                .from = state_.place,
+                                .shard = compiled_.world.shard()});
+    state_.place = batches.place();
+    while (!has_ended()) run_epoch(batches);
+    if (options_.keep_best) {
+      for (const auto& [key, values] : state_.best_weights)
+        model_.session.set_value(model_.graph.variable(key), values);
+    }
+    return {state_.epochs, monitor_.best_of(state_.epochs)};
+  }
+
+ private:
+  void open_logdir() {
+    saver_.emplace(model_.session, options_.logdir);
+    if (const std::optional<Progress> saved = saver_->resume()) {
+      state_.restore(*saved);
+      if (is_verbose_) fmt::print(stderr, "Resuming after step {}\n", state_.step);
+    }
+    const summary::WriterOptions from_here{.first_step = state_.step + 1};
+    writers_.emplace_back(options_.logdir / "train", model_.graph, from_here);
+    if (!options_.hparams.empty()) writers_[0].hparams(options_.hparams);
+    if (options_.validation) writers_.emplace_back(options_.logdir / "validation", from_here);
+  }
+
+  bool has_ended() const {
+    const bool is_out_of_patience =
+        options_.patience > 0 &&
+        std::ssize(state_.epochs) - 1 - monitor_.best_of(state_.epochs) >= options_.patience;
+    return is_interrupted() || is_out_of_patience || state_.place.epoch >= options_.epochs;
+  }
+
+  bool is_interrupted() const {
+    return status_.stop || (options_.steps > 0 && state_.step >= options_.steps);
+  }
+
+  void run_epoch(BatchStream& batches) {
+    status_.epoch = state_.place.epoch + 1;
+    const auto batches_done = [&] { return ceil_div(state_.place.offset, options_.batch_size); };
+    ProgressBar bar(epoch_label(), batches.batches_per_epoch(), {.done = batches_done()});
+    for (bool goes_on = true; goes_on;) {
+      run_step(batches);
+      const bool ends_epoch = state_.place.offset == 0;
+      if (ends_epoch) {
+        bar.clear();
+        finish_epoch();
+      } else if (is_verbose_ && bar.is_due()) {
+        bar.show(batches_done(), describe(to_scores(state_.place.offset)));
+      }
+      goes_on = !ends_epoch && !is_interrupted();
+      const bool is_due = options_.checkpoint_every > 0 && state_.step % options_.checkpoint_every == 0;
+      if (saver_ && (is_due || !goes_on)) saver_->save(state_.to_progress(), writers_);
+    }
+  }
+
+  void run_step(BatchStream& batches) {
+    const int64_t rows = std::min(options_.batch_size, data_.size() - state_.place.offset);
+    std::vector<Tensor> totals;
+    try {
+      totals = model_.session.run(feed_(batches.next_batch()), compiled_.training_totals, compiled_.train,
+                                  RunOptions{options_.profile});
+    } catch (const Error& error) {
+      fail("epoch {}, step {}: {}", status_.epoch, state_.step + 1, error.what());
+    }
+    for (size_t index = 0; index < totals.size(); ++index)
+      state_.totals[index] += totals[index].item<double>();
+    state_.place = batches.place();
+    status_.step = ++state_.step;
+    status_.loss = totals[0].item<double>() / static_cast<double>(rows);
+    call_back(options_.on_step);
+  }
+
+  /// If a callback stops one rank, it stops all.
+  void call_back(const std::function<void(FitStatus&)>& callback) {
+    if (callback) callback(status_);
+    status_.stop = compiled_.world.sum(status_.stop) > 0;
+  }
+
+  void finish_epoch() {
+    status_.scores = to_scores(data_.size());
+    std::ranges::fill(state_.totals, 0);
+    log(0, status_.scores);
+    if (options_.validation) {
+      const Scores scores = model_.evaluate(*options_.validation, options_.batch_size);
+      log(1, scores);
+      for (const auto& [name, value] : scores) status_.scores[std::string(validation_prefix) + name] = value;
+    }
+    state_.epochs.push_back(status_.scores);
+    if (monitor_.best_of(state_.epochs) + 1 == std::ssize(state_.epochs)) note_best_weights();
+    if (is_verbose_) fmt::print(stderr, "{}: {}\n", epoch_label(), describe(status_.scores));
+    call_back(options_.on_epoch);
+  }
+
+  void note_best_weights() {
+    state_.best_weights.clear();
+    if (!options_.keep_best) return;
+    for (const Variable& variable : model_.weights())
+      state_.best_weights[variable.key()] = model_.session.value(variable);
+  }
+
+  void log(size_t writer, const Scores& scores) {
+    if (writers_.empty()) return;
+    for (const auto& [name, value] : scores) writers_[writer].scalar(name, value, state_.step);
+  }
+
+  Scores to_scores(int64_t rows) const { return detail::to_scores(compiled_.names, state_.totals, rows); }
+
+  std::string epoch_label() const {
+    return options_.epochs == INT64_MAX ? fmt::format("Epoch {}", status_.epoch)
+                                        : fmt::format("Epoch {}/{}", status_.epoch, options_.epochs);
+  }
+
+  std::string describe(const Scores& scores) const {
+    std::string text;
+    for (const std::string_view prefix : {std::string_view(), validation_prefix}) {
+      for (const std::string& name : compiled_.names) {
+        const auto score = scores.find(std::string(prefix) + name);
+        if (score != scores.end())
+          text += fmt::format("{}{} {:.4g}", text.empty() ? "" : ", ", score->first, score->second);
+      }
+    }
+    return text;
+  }
+
+  detail::ModelState& model_;
+  /// A copy, since a callback may compile the model again.
+  const detail::CompiledModel compiled_;
+  const Dataset& data_;
+  const FitOptions& options_;
+  const bool is_verbose_;
+  const Monitor monitor_;
+  Feeder feed_;
+  FitState state_;
+  FitStatus status_;
+  std::optional<Saver> saver_;
+  /// For training, and for validation.
+  std::vector<summary::Writer> writers_;
+};
+
+}  // namespace
+
+History Model::fit(const Dataset& data, const FitOptions& options) {
+  return Fit(*state_, data, options).run();
+}
+
+}  // namespace gradweave

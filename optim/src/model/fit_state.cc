@@ -1,0 +1,49 @@
+#include "model/fit_state.h"
+
+#include <cmath>
+
+#include "core/fail.h"
+
+namespace gradweave {
+namespace {
+
+constexpr std::string_view history_prefix = "history/";
+constexpr std::string_view best_prefix = "best/";
+
+}  // namespace
+
+Progress FitState::to_progress() const {
+  Progress progress{step, place.to_numbers(), {{"totals", Tensor::of({totals.size()}, totals)}}};
+  for (size_t epoch = 0; epoch < epochs.size(); ++epoch) {
+    for (const auto& [name, value] : epochs[epoch]) {
+      Tensor& series = progress.tensors[std::string(history_prefix) + name];
+      if (!series) series = Tensor::of({epochs.size()}, std::vector<double>(epochs.size(), NAN));
+      series.values<double>()[epoch] = value;
+    }
+  }
+  for (const auto& [key, values] : best_weights) progress.tensors[std::string(best_prefix) + key] = values;
+  return progress;
+}
+
+void FitState::restore(const Progress& saved) {
+  step = saved.step;
+  place = DataPlace::from_numbers(saved.numbers).value_or(place);
+  for (const auto& [name, tensor] : saved.tensors) {
+    if (name == "totals") {
+      if (tensor.size() != std::ssize(totals)) {
+        fail("the checkpoint was made with {} metrics, but the model has {}", tensor.size() - 1,
+             totals.size() - 1);
+      }
+      totals = tensor.to_vector<double>();
+    } else if (name.starts_with(best_prefix)) {
+      best_weights[name.substr(best_prefix.size())] = tensor;
+    } else if (name.starts_with(history_prefix)) {
+      const std::vector<double> series = tensor.to_vector<double>();
+      epochs.resize(std::max(epochs.size(), series.size()));
+      for (size_t epoch = 0; epoch < series.size(); ++epoch)
+        epochs[epoch][name.substr(history_prefix.size())] = series[epoch];
+    }
+  }
+}
+
+}  // namespace gradweave

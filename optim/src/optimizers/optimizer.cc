@@ -1,0 +1,128 @@
+#include <gradweave/ops.h>
+#include <gradweave/optim/optimizer.h>
+
+#include <set>
+
+#include "core/fail.h"
+#include "distributed/combining.h"
+#include "ops/moving_statistics.h"
+
+namespace gradweave {
+namespace {
+
+/// Gradients whose norm overflows float32 are the very ones to clip, so the norm is taken in float64.
+void clip_joint_norm(std::vector<Gradient>& gradients, double limit) {
+  std::vector<Output> squares;
+  for (const Gradient& gradient : gradients)
+    squares.push_back(reduce_sum(square(cast(gradient.value, DType::float64))));
+  const Output factor = limit / maximum(sqrt(add_n(squares), "global_norm"), limit);
+  for (Gradient& gradient : gradients) gradient.value = gradient.value * cast(factor, gradient.value.dtype());
+}
+
+std::vector<Gradient> clipped(std::vector<Gradient> gradients, const MinimizeOptions& options) {
+  if (!(options.clip_value >= 0 && options.clip_norm >= 0)) {
+    fail("clip_value and clip_norm cannot be {} and {}", options.clip_value, options.clip_norm);
+  }
+  if (options.clip_value == 0 && options.clip_norm == 0) return gradients;
+  const Scope scope = gradients[0].value.graph().scope("clip");
+  if (options.clip_value > 0) {
+    for (Gradient& gradient : gradients)
+      gradient.value = clip_by_value(gradient.value, -options.clip_value, options.clip_value);
+  }
+  if (options.clip_norm > 0) clip_joint_norm(gradients, options.clip_norm);
+  return gradients;
+}
+
+/// Our planner puts an update after every read of the old value by itself. TensorFlow does not, and in an
+/// exported graph would change weights that other gradients are still reading.
+Node all_computed(const std::vector<Output>& gradients) {
+  std::vector<Node> nodes;
+  // To wait for a node with several outputs would compute it even where its gradient is fed.
+  for (const Output& value : gradients) {
+    nodes.push_back((value.node().output_count() == 1 ? value : identity(value)).node());
+  }
+  return group(nodes, "all_gradients");
+}
+
+/// A new variable that is not trainable, under `key` or else the first free `key_N`.
+Variable make_state(const Variable& like, const std::string& key, const Shape& shape, double initial) {
+  const Graph graph = like.graph();
+  std::string free = key;
+  for (int number = 1; graph.contains(free); ++number) free = fmt::format("{}_{}", key, number);
+  return variable(graph, free + '/', shape, init::constant(initial),
+                  {.dtype = like.dtype(), .trainable = false});
+}
+
+}  // namespace
+
+Variable global_step(const Graph& graph) {
+  if (graph.contains("global_step")) return graph.variable("global_step");
+  return variable(graph, "global_step/", {}, init::zeros(), {.dtype = DType::int64, .trainable = false});
+}
+
+Node Optimizer::minimize(const Output& loss, const MinimizeOptions& options) const {
+  return apply_gradients(compute_gradients(loss, options), options);
+}
+
+std::vector<Gradient> Optimizer::compute_gradients(const Output& loss, const MinimizeOptions& options) const {
+  std::vector<Variable> variables = options.variables.value_or(loss.graph().trainable_variables());
+  if (!options.variables)
+    std::erase_if(variables, [](const Variable& variable) { return !is_floating(variable.dtype()); });
+  if (variables.empty()) fail("there is no variable to train for the loss '{}'", loss.name());
+
+  const std::vector<Output> values = gradients(loss, {variables.begin(), variables.end()});
+  std::vector<Gradient> found;
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (values[index]) found.push_back({variables[index], values[index]});
+  }
+  if (found.empty()) {
+    fail("the loss '{}' has no gradient for any of the {} variables to train, such as '{}'", loss.name(),
+         variables.size(), variables[0].key());
+  }
+  return averaged(world_, std::move(found));
+}
+
+Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
+                                const MinimizeOptions& options) const {
+  if (gradients.empty()) fail("apply_gradients needs at least one gradient");
+  const Graph graph = gradients[0].variable.graph();
+  std::set<std::string> keys;
+  std::vector<Output> values;
+  for (const auto& [variable, value] : gradients) {
+    if (variable.graph() != graph || value.graph() != graph)
+      fail("the gradient of '{}' belongs to another graph", variable.key());
+    if (!keys.insert(variable.key()).second) fail("the variable '{}' is listed twice", variable.key());
+    if (value.dtype() != variable.dtype() || !value.shape().is_compatible_with(variable.shape())) {
+      fail("the variable '{}' is {} {}, but its gradient is {} {}", variable.key(), variable.dtype(),
+           variable.shape(), value.dtype(), value.shape());
+    }
+    values.push_back(value);
+  }
+
+  const Scope scope = graph.scope(name());
+  std::vector<Node> updates;
+  {
+    const std::vector<Gradient> applied = clipped(averaged(world_, gradients), options);
+    const Scope after = graph.control_dependencies({all_computed(values)});
+    updates = build_updates(applied);
+  }
+  for (const Node& update : averaged_statistics(world_, statistics_updates(keys, values)))
+    updates.push_back(update);
+  if (options.global_step) {
+    const Scope after = graph.control_dependencies(updates);
+    updates = {assign_add(options.global_step, 1, "count_step").node()};
+  }
+  return group(updates, scope.path());
+}
+
+Variable Optimizer::make_slot(const Variable& variable, double initial) const {
+  return make_state(variable, fmt::format("{}/{}", variable.key(), name()), variable.shape(), initial);
+}
+
+Variable Optimizer::make_scalar(const Variable& like, std::string_view key, double initial) const {
+  const std::string inside = like.graph().written_scope_path();
+  const std::string outside = inside.substr(0, ('/' + inside).rfind(fmt::format("/{}/", name())));
+  return make_state(like, outside + std::string(key), {}, initial);
+}
+
+}  // namespace gradweave

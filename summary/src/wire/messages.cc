@@ -1,0 +1,99 @@
+#include "wire/messages.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <climits>
+#include <tuple>
+
+#include "core/fail.h"
+
+namespace gradweave {
+namespace {
+
+namespace pb = google::protobuf;
+
+/// The length of the character at the start of `text`, or 0 if that is not UTF-8.
+size_t character_length(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return 1;
+  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  uint32_t code = lead & (0x7F >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3F);
+  }
+  const bool is_overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
+  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
+  return is_overlong || is_surrogate || code > 0x10FFFF ? 0 : length;
+}
+
+/// Without one of these, protobuf prints errors and skipped fields itself.
+class FirstError : public pb::io::ErrorCollector {
+ public:
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  void AddError(int line, int column, const std::string& message) override { keep(line, column, message); }
+#else
+  void RecordError(int line, int column, absl::string_view message) override {
+    keep(line, column, std::string(message));
+  }
+#endif
+  std::string text;
+
+ private:
+  void keep(int line, int column, const std::string& message) {
+    if (text.empty()) text = fmt::format("line {}, column {}: {}", line + 1, column + 1, message);
+  }
+};
+
+}  // namespace
+
+std::string valid_utf8(std::string_view text) {
+  std::string valid;
+  valid.reserve(text.size());
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    if (length == 1) {
+      valid += text[0];
+    } else {
+      valid += length == 0 ? "\uFFFD" : text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return valid;
+}
+
+bool parse_binary(std::string_view bytes, pb::Message& message) {
+  return bytes.size() <= INT_MAX && message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+std::string to_binary(const pb::Message& message) {
+  const size_t size = message.ByteSizeLong();
+  if (size > INT_MAX) fail("{} bytes are too many for one record: the format ends at 2 GiB", size);
+  std::string bytes(size, '\0');
+  std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
+  return bytes;
+}
+
+void parse_text(std::string_view text, pb::Message& message, UnknownFields unknown) {
+  constexpr int deepest_nesting = 100;
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) fail("it is UTF-16; save it as UTF-8");
+  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
+  FirstError error;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.AllowUnknownField(unknown == UnknownFields::skip);
+  parser.SetRecursionLimit(deepest_nesting);
+  if (!parser.ParseFromString(std::string(text), &message)) fail("{}", error.text);
+}
+
+std::string to_text(const pb::Message& message) {
+  pb::TextFormat::Printer printer;
+  printer.SetHideUnknownFields(true);
+  std::string text;
+  if (!printer.PrintToString(message, &text)) fail("the message cannot be written as text");
+  return text;
+}
+
+}  // namespace gradweave

@@ -1,0 +1,161 @@
+#include <cmath>
+
+#include "compare.h"
+
+namespace {
+
+struct Layer {
+  gw::ConvOptions options;
+  /// 0: none, 1: BiasAdd, 2: Add.
+  int64_t bias = 1;
+  bool relu = true;
+  std::optional<gw::PoolOptions> pool = gw::PoolOptions{};
+
+  gw::Output sums(const std::vector<gw::Output>& in) const {
+    const gw::Output y = gw::conv2d(in[0], in[1], options);
+    return bias == 0 ? y : bias == 1 ? gw::bias_add(y, in[2]) : in[2] + y;
+  }
+  gw::Output pooled(const gw::Output& y) const { return pool ? gw::max_pool(y, *pool) : y; }
+  gw::Output result(const std::vector<gw::Output>& in) const {
+    return pooled(relu ? gw::relu(sums(in)) : sums(in));
+  }
+
+  /// 1 for the results that lie away from ReLU's kink and whose window has a clear winner, else 0. A winner
+  /// is clear if it still wins, by the full amount, when a little noise is added or taken away.
+  gw::Output is_safe(const std::vector<gw::Output>& in) const {
+    const gw::Output y = sums(in);
+    const gw::Output noise = gw::random_uniform(y.graph(), y.shape(), {-0.05, 0.05, y.dtype()});
+    const gw::Output bend = pooled(y + noise) + pooled(y - noise) - 2 * pooled(y);
+    return gw::cast(gw::logical_and(gw::less(gw::abs(bend), 1e-9), gw::greater(gw::abs(pooled(y)), 1e-3)),
+                    gw::DType::float32);
+  }
+};
+
+/// Checks the result, and the gradients of a random weighting of its safe elements.
+std::string check_layer(const Layer& layer, std::vector<gw::Tensor> inputs, Dice& dice, int64_t wanted = 7) {
+  gw::Tensor weights = evaluate([&](const auto& in) { return std::vector{layer.is_safe(in)}; }, inputs,
+                                {.dtype = gw::DType::float64})[0];
+  for (float& weight : weights.values<float>()) weight *= static_cast<float>(dice.between(-9, 9));
+  inputs.push_back(weights);
+  return check_tuned(
+      [&](const std::vector<gw::Output>& in) {
+        std::vector<gw::Output> sources;
+        for (int input = 0; input < (layer.bias == 0 ? 2 : 3); ++input) {
+          if (wanted >> input & 1) sources.push_back(in[input]);
+        }
+        const gw::Output y = layer.result(in);
+        std::vector<gw::Output> results = gw::gradients(y * in[3], sources);
+        results.push_back(y);
+        return results;
+      },
+      inputs);
+}
+
+}  // namespace
+
+TEST_CASE("random convolution layers agree with the general kernels and with float64") {
+  std::string kernels;
+  for (uint64_t seed = 0; seed < 120; ++seed) {
+    Dice dice(seed);
+    const bool suits_winograd = seed % 2 == 0;
+    const int64_t height = suits_winograd ? dice.one_of({3, 5}) : dice.between(1, 8);
+    const int64_t width = suits_winograd || dice.one_in(2) ? height : dice.between(1, 8);
+    const auto depth = [&] {
+      return suits_winograd ? dice.one_of({16, 19, 24, 33, 40}) : dice.one_of({1, 2, 3, 8, 13, 32, 70});
+    };
+    Layer layer{.bias = dice.between(0, 2), .relu = !dice.one_in(3), .pool = {}};
+    if (!suits_winograd) {
+      (dice.one_in(4) ? layer.options.dilations : layer.options.strides) =
+          gw::Size2D{dice.between(1, 2), dice.between(1, 4)};
+    }
+    const auto padding = [&] { return dice.one_in(2) ? gw::Padding::same : gw::Padding::valid; };
+    layer.options.padding = padding();
+    if (dice.one_in(2)) layer.pool = gw::PoolOptions{dice.one_in(4) ? 3 : 2, 2, padding()};
+
+    const auto side = [&](int64_t size, int64_t stride, int64_t dilation) {
+      return (size - 1) * dilation + 2 * stride + dice.between(1, 12);
+    };
+    const gw::Shape images{dice.between(1, 4),
+                           side(height, layer.options.strides.height, layer.options.dilations.height),
+                           side(width, layer.options.strides.width, layer.options.dilations.width), depth()};
+    const gw::Shape filter{height, width, images[3], depth()};
+    CAPTURE(seed, images, filter);
+    const std::vector inputs{dice.tensor(images), dice.tensor(filter), dice.tensor({filter[3]})};
+    kernels += check_layer(layer, inputs, dice, dice.one_in(2) ? 7 : dice.between(0, 7));
+  }
+  for (const char* kernel : {"WinogradConv+Bias+Relu+MaxPool", "DirectConv+Bias+Relu+MaxPool",
+                             "WinogradConvGradients", "DirectConvGradients", "Unpool2x2"}) {
+    CHECK_THAT(kernels, says(kernel));
+  }
+}
+
+TEST_CASE("large images go in bands, and large batches in chunks") {
+  Dice dice(1);
+  for (const gw::Shape& images :
+       {gw::Shape{1, 61, 50, 16}, gw::Shape{2, 70, 66, 2}, gw::Shape{150, 12, 10, 16}}) {
+    CAPTURE(images);
+    check_layer({}, {dice.tensor(images), dice.tensor({3, 3, images[3], 24}), dice.tensor({24})}, dice);
+  }
+}
+
+TEST_CASE("a layer's three gradients are one kernel, whether its bias is BiasAdd or Add") {
+  Dice dice(2);
+  for (const int64_t bias : {1, 2}) {
+    const std::string kernels = check_layer(
+        {.bias = bias}, {dice.tensor({4, 12, 12, 32}), dice.tensor({5, 5, 32, 32}), dice.tensor({32})}, dice);
+    CHECK_THAT(kernels, says("WinogradConv+Bias+Relu+MaxPool") && says("WinogradConvGradients"));
+    CHECK_THAT(kernels, !says("ReluGrad") && !says("Unpool2x2") && !says("BiasAddGrad") && !says("Sum"));
+  }
+}
+
+TEST_CASE("gradients of gradients of a shared filter survive fusion") {
+  Dice dice(3);
+  check_tuned(
+      [](const std::vector<gw::Output>& in) {
+        const gw::Output y = gw::conv2d(gw::tanh(0.1 * gw::conv2d(in[0], in[1])), in[1]);
+        const std::vector<gw::Output> first = gw::gradients(gw::square(y), in);
+        return gw::gradients(gw::reduce_sum(gw::square(first[0])) + gw::reduce_sum(gw::square(first[1])), in);
+      },
+      {dice.tensor({2, 8, 8, 16}), dice.tensor({3, 3, 16, 16})});
+}
+
+TEST_CASE("a NaN anywhere in a convolution's operands reaches the loss") {
+  Dice dice(4);
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t channels = trial % 2 == 0 ? 1 : 32;
+    std::vector inputs{dice.tensor({2, 8, 8, channels}, 0.8), dice.tensor({3, 3, channels, 20}),
+                       dice.tensor({20})};
+    gw::Tensor& spoiled = inputs[trial % 3];
+    spoiled.values<float>()[dice.between(0, spoiled.size() - 1)] = NAN;
+    const auto loss =
+        evaluate([](const auto& in) { return std::vector{gw::reduce_mean(Layer().result(in))}; }, inputs, {});
+    REQUIRE(std::isnan(loss[0].item<float>()));
+  }
+}
+
+TEST_CASE("a filter's gradient over millions of equal pixels does not drift") {
+  gw::Tensor images(gw::DType::float32, {256, 96, 96, 1});
+  std::ranges::fill(images.values<float>(), 1.0F);
+  const auto gradient = [](const std::vector<gw::Output>& in) {
+    return gw::gradients(gw::reduce_mean(gw::conv2d(in[0], in[1], {.padding = gw::Padding::valid})), {in[1]});
+  };
+  const gw::Tensor found = evaluate(gradient, {images, gw::Tensor(gw::DType::float32, {3, 3, 1, 4})}, {})[0];
+  for (const float value : found.values<float>()) CHECK(value == Approx(0.25).epsilon(1e-4));
+}
+
+TEST_CASE("an op without outputs may read a convolution's incoming gradient") {
+  static constexpr gw::OpDef watch{
+      .type = "Watch",
+      .infer = [](const gw::OpContext&) { return std::vector<gw::TensorInfo>(); },
+      .prepare = [](const gw::OpContext&) { return gw::Kernel{[](const gw::Buffers&) {}}; },
+      .kind = gw::OpKind::stateful};
+  Dice dice(5);
+  check_tuned(
+      [](const std::vector<gw::Output>& in) {
+        const gw::Output y = gw::conv2d(in[0], in[1]);
+        const std::vector<gw::Output> slopes = gw::gradients(gw::square(y), {y, in[1]});
+        const gw::Scope after = y.graph().control_dependencies({y.graph().add(watch, {slopes[0]})});
+        return std::vector{gw::identity(slopes[1])};
+      },
+      {dice.tensor({2, 5, 5, 3}), dice.tensor({3, 3, 3, 4})});
+}
