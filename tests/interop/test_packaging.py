@@ -155,6 +155,28 @@ def test_installed_cmake_package(user, installed):
         user.build_with_cmake("find_package(gradweave 9 REQUIRED)")
 
 
+def test_installed_package_builds_each_example_alone(user, installed):
+    sources = sorted((ROOT / "apps/examples").glob("*.cc"))
+    assert {"logreg", "lenet"} < {source.stem for source in sources}
+    way = "find_package(gradweave REQUIRED)\n"
+    for source in sources:
+        shutil.copy(source, user.folder)
+        way += f"add_executable({source.stem} {source.name})\n"
+        way += f"target_link_libraries({source.stem} PRIVATE gradweave::gradweave)\n"
+    programs = user.build_with_cmake(way, f"-DCMAKE_PREFIX_PATH={installed}").parent
+    for name, least in [("logreg", 0.82), ("lenet", 0.85)]:
+        result = subprocess.run([programs / name, user.data], cwd=user.folder, capture_output=True, text=True)
+        assert result.stderr == ""
+        assert float(result.stdout.removeprefix("Accuracy: ")) > least
+        assert list(user.folder.glob(f"runs/{name}/events.out.tfevents.*"))
+
+
+def test_installed_libraries_have_no_emulated_kernels(installed):
+    symbols = call("nm", "--demangle", *installed.rglob("libgradweave_ops*"))
+    assert "kernels::baseline" in symbols
+    assert "emulated" not in symbols
+
+
 def test_installed_pkg_config_file(user, installed):
     need("pkg-config")
     [file] = installed.rglob("gradweave.pc")
