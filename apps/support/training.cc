@@ -14,8 +14,12 @@ Training::Training(const Flags& flags, const Session& session, const Dataset& da
       options_(options),
       graph_(session.graph()),
       folder_(open_log_folder(flags)),
-      saver_(session, folder_, {.keep = options.keep_epochs ? 0 : SaverOptions{}.keep}),
-      progress_(flags.world.broadcast(session, resume())),
+      run_(session, {.folder = folder_,
+                     .world = flags.world,
+                     .resume = flags.resume,
+                     .checkpoint_every = flags.checkpoint_every,
+                     .saver = {.keep = options.keep_epochs ? 0 : SaverOptions{}.keep}}),
+      progress_(run_.start()),
       batches_(data, {.size = flags.batch_size,
                       .shuffle = flags.shuffle,
                       .from = DataPlace::from_numbers(progress_.numbers).value_or(DataPlace{flags.seed}),
@@ -39,12 +43,6 @@ Training::Training(const Flags& flags, const Session& session, const Dataset& da
   }
 }
 
-Progress Training::resume() {
-  const std::optional<Progress> saved = flags_.resume && reports() ? saver_.resume() : std::nullopt;
-  if (saved) fmt::print(stderr, "Resuming after step {}\n", saved->step);
-  return saved.value_or(Progress{});
-}
-
 int64_t Training::last_step() const {
   if (flags_.epochs == 0) return flags_.steps;
   const DataPlace place = batches_.place();
@@ -56,13 +54,12 @@ int64_t Training::last_step() const {
 }
 
 summary::Writer Training::open_writer(const std::filesystem::path& subfolder) {
-  summary::Writer writer(folder_ / subfolder,
-                         {.first_step = flags_.resume ? std::optional(first_step_) : std::nullopt});
-  if (writers_.empty()) {
+  summary::Writer writer = run_.open_writer(subfolder);
+  if (run_.writers().size() == 1) {
     writer.graph(graph_);
     writer.hparams(hparams(flags_));
   }
-  return writers_.emplace_back(writer);
+  return writer;
 }
 
 void Training::add_cost(const Tensor& cost) {
@@ -87,11 +84,11 @@ void Training::wrap_up_step() {
   if (ends_epoch()) costs_ = {};
 
   const bool is_stopped = stop_signal_->has_arrived();
-  const bool is_due = flags_.checkpoint_every > 0 && step() % flags_.checkpoint_every == 0;
+  const bool is_due = run_.is_checkpoint_due(step());
   if (reports() && (is_stopped || is_due || is_last_step() || (options_.keep_epochs && ends_epoch()))) {
     for (const auto& [name, value] : batches_.place().to_numbers()) progress_.numbers[name] = value;
     progress_.tensors["costs"] = Tensor::of<double>({2}, {costs_[0], costs_[1]});
-    saver_.save(progress_, writers_);
+    run_.save(progress_);
   }
   if (is_stopped) {
     bar_.clear();
@@ -115,8 +112,8 @@ bool Training::next_step() {
 
 void Training::report_accuracy(double accuracy) {
   // A run that was resumed at its end has logged this step already.
-  if (step() >= first_step_) writers_.at(0).scalar("test_accuracy", accuracy, step());
-  for (summary::Writer& writer : writers_) writer.flush();
+  if (step() >= first_step_) run_.writers().at(0).scalar("test_accuracy", accuracy, step());
+  for (summary::Writer& writer : run_.writers()) writer.flush();
   print_accuracy(accuracy);
 }
 

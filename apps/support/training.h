@@ -3,6 +3,7 @@
 #include <gradweave/data.h>
 #include <gradweave/summary.h>
 
+#include "optim/training_run.h"
 #include "support/flags.h"
 #include "support/stop_signal.h"
 
@@ -50,7 +51,6 @@ class Training {
 
  private:
   bool reports() const { return flags_.world.rank() == 0; }
-  Progress resume();
   int64_t last_step() const;
   void show_progress();
   void wrap_up_step();
@@ -59,7 +59,7 @@ class Training {
   TrainingOptions options_;
   Graph graph_;
   std::filesystem::path folder_;
-  Saver saver_;
+  TrainingRun run_;
   Progress progress_;
   Batches<> batches_;
   int64_t first_step_;
@@ -68,7 +68,6 @@ class Training {
   std::optional<StopSignal> stop_signal_{std::in_place, flags_.world};
 
   Batches<>::Tensors batch_;
-  std::vector<summary::Writer> writers_;
   Profile profile_;
   /// The sum of this epoch's costs, and their count.
   std::array<double, 2> costs_{};

@@ -7,6 +7,7 @@
 #include "model/feeder.h"
 #include "model/fit_state.h"
 #include "model/model_state.h"
+#include "optim/training_run.h"
 
 namespace gradweave {
 namespace {
@@ -65,7 +66,11 @@ class Fit {
         options_(options),
         is_verbose_(options.verbose && compiled_.world.rank() == 0),
         monitor_(choose_monitor(compiled_, options)),
-        feed_(compiled_.placeholders, data) {
+        feed_(compiled_.placeholders, data),
+        run_(model.session, {.folder = options.logdir,
+                             .world = compiled_.world,
+                             .checkpoint_every = options.checkpoint_every,
+                             .verbose = options.verbose}) {
     check(options);
     // Bad validation data should not show only after a whole epoch.
     if (const auto& validation = options.validation) {
@@ -75,8 +80,8 @@ class Fit {
     // A second training of the model gets another order than the first.
     state_.place.seed = mix_hash(model.graph.seed(), model.session.value(model.step).item<int64_t>());
     state_.totals.resize(compiled_.names.size());
-    if (!options.logdir.empty() && compiled_.world.rank() == 0) open_logdir();
-    state_.restore(compiled_.world.broadcast(model.session, state_.to_progress()));
+    state_.restore(run_.start(state_.to_progress()));
+    if (run_.writes()) open_writers();
     if (!state_.epochs.empty()) status_.scores = state_.epochs.back();
   }
 
@@ -96,16 +101,11 @@ class Fit {
   }
 
  private:
-  void open_logdir() {
-    saver_.emplace(model_.session, options_.logdir);
-    if (const std::optional<Progress> saved = saver_->resume()) {
-      state_.restore(*saved);
-      if (is_verbose_) fmt::print(stderr, "Resuming after step {}\n", state_.step);
-    }
-    const summary::WriterOptions from_here{.first_step = state_.step + 1};
-    writers_.emplace_back(options_.logdir / "train", model_.graph, from_here);
-    if (!options_.hparams.empty()) writers_[0].hparams(options_.hparams);
-    if (options_.validation) writers_.emplace_back(options_.logdir / "validation", from_here);
+  void open_writers() {
+    summary::Writer train = run_.open_writer("train");
+    train.graph(model_.graph);
+    if (!options_.hparams.empty()) train.hparams(options_.hparams);
+    if (options_.validation) run_.open_writer("validation");
   }
 
   bool has_ended() const {
@@ -133,8 +133,7 @@ class Fit {
         bar.show(batches_done(), describe(to_scores(state_.place.offset)));
       }
       goes_on = !ends_epoch && !is_interrupted();
-      const bool is_due = options_.checkpoint_every > 0 && state_.step % options_.checkpoint_every == 0;
-      if (saver_ && (is_due || !goes_on)) saver_->save(state_.to_progress(), writers_);
+      if (run_.writes() && (run_.is_checkpoint_due(state_.step) || !goes_on)) run_.save(state_.to_progress());
     }
   }
 
@@ -184,8 +183,8 @@ class Fit {
   }
 
   void log(size_t writer, const Scores& scores) {
-    if (writers_.empty()) return;
-    for (const auto& [name, value] : scores) writers_[writer].scalar(name, value, state_.step);
+    if (!run_.writes()) return;
+    for (const auto& [name, value] : scores) run_.writers()[writer].scalar(name, value, state_.step);
   }
 
   Scores to_scores(int64_t rows) const { return detail::to_scores(compiled_.names, state_.totals, rows); }
@@ -215,11 +214,10 @@ class Fit {
   const bool is_verbose_;
   const Monitor monitor_;
   Feeder feed_;
+  /// Its writers are for training, and for validation.
+  TrainingRun run_;
   FitState state_;
   FitStatus status_;
-  std::optional<Saver> saver_;
-  /// For training, and for validation.
-  std::vector<summary::Writer> writers_;
 };
 
 }  // namespace
