@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # `./run check-all [PART]`. ./run sources this file, and lends it its variables and functions.
-# The part `a-b` is the function check_a_b, and a row in docs/testing.md.
+# The part `a-b` is the function check_a_b, and a row in docs/reliability.md.
 parts=(clang newest no-avx aarch64 two-hosts sanitize threads fuzz)
 
 # test_installed PRESET
@@ -19,7 +19,7 @@ check_clang() {
 
 check_newest() {
   local manager prefix=$root/build/newest/conda
-  local packages=(gxx cmake ninja eigen libprotobuf fmt zlib catch2 cli11 libcurl)
+  local packages=(gxx cmake ninja eigen libprotobuf fmt zlib catch2 cli11 libcurl libpng utfcpp libmd nlohmann_json)
   manager=$(find_conda) || { say "the part newest needs micromamba, mamba or conda" && return 1; }
   # Always from nothing, or it would not stay the newest. ccache keeps what has not changed.
   rm -rf "$root/build/newest"

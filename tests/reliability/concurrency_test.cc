@@ -37,25 +37,36 @@ TEST_CASE("threads serve, log and save while another trains on prefetched batche
 
   constexpr int steps = 12;
   const gw::Dataset data = noisy_images();
-  const auto train_in = [&](gw::Session& session, int prefetch) {
+  const auto train_in = [&](gw::Session& session, int prefetch, const std::function<void()>& after_step) {
     auto batches = data.batches({.size = 16, .prefetch = prefetch, .from = gw::DataPlace{}});
     for (int step = 0; step < steps; ++step) {
       const auto [images, labels] = batches.next_batch();
       session.run({{x, images}, {y, labels}}, train);
+      after_step();
     }
   };
+  // Each role asks about rows of its own, and must get the answer of the model after some whole step.
+  constexpr int roles = 6;
+  const gw::Tensor questions = data.batches({.size = roles}).next_batch()[0];
+  std::array<std::vector<std::vector<float>>, roles> right_answers, answers;
   gw::Session alone(g, {.threads = 1});
-  train_in(alone, 0);
+  const auto note_answers = [&] {
+    for (int role = 1; role < roles; ++role) {
+      right_answers.at(role).push_back(alone.run({{x, questions.rows(0, role)}}, logits).to_vector<float>());
+    }
+  };
+  note_answers();
+  train_in(alone, 0, note_answers);
 
   const TempFolder folder;
   gw::Session shared(g, {.threads = 3, .max_plans = 4});
   gw::summary::Writer writer(folder.path(), g, {.flush_seconds = 0.002});
-  on_threads(6, [&](int role) {
-    if (role == 0) return train_in(shared, 3);
+  on_threads(roles, [&](int role) {
+    if (role == 0) return train_in(shared, 3, [] {});
     gw::Saver saver(shared, folder / std::to_string(role), {.keep = 1});
-    auto batches = data.batches({.size = role, .prefetch = 1});
     for (int step = 0; step < steps; ++step) {
-      const auto [answer, logged] = shared.run({{x, batches.next_batch()[0]}}, logits, histogram);
+      const auto [answer, logged] = shared.run({{x, questions.rows(0, role)}}, logits, histogram);
+      answers.at(role).push_back(answer.to_vector<float>());
       writer.scalar("size/" + std::to_string(role), static_cast<double>(answer.shape()[0]), step);
       if (role == 1) writer.add(logged, step);
       if (role == 2) writer.embedding("answers", answer, step, {.keep = 2});
@@ -64,6 +75,13 @@ TEST_CASE("threads serve, log and save while another trains on prefetched batche
   });
   writer.flush();
 
+  for (int role = 1; role < roles; ++role) {
+    const auto& right = right_answers.at(role);
+    auto step = right.begin();
+    for (const std::vector<float>& answer : answers.at(role)) step = std::find(step, right.end(), answer);
+    CHECK(step != right.end());
+    CHECK(right.front() != right.back());
+  }
   CHECK(shared.value(filter).to_vector<float>() == alone.value(filter).to_vector<float>());
   const std::vector<gw::summary::Run> runs = gw::summary::read_runs(folder.path());
   CHECK(runs.at(0).series.size() == 6);
