@@ -28,7 +28,7 @@ def test_check_all_refuses_an_unknown_part_and_the_manual_lists_the_known_ones()
     assert result.returncode == 2
     parts = result.stderr.partition("one of: ")[2].split()
     assert "aarch64" in parts
-    manual = (HERE.parents[1] / "docs/testing.md").read_text()
+    manual = (HERE.parents[1] / "docs/reliability.md").read_text()
     assert [part for part in parts if f"| `{part}` |" not in manual] == []
 
 
