@@ -5,6 +5,7 @@
 #include <set>
 
 #include "commands.h"
+#include "json.h"
 #include "output.h"
 
 namespace gradweave::command {
@@ -66,18 +67,17 @@ Listing make_listing(const Graph& graph, const std::string& prefix) {
 }
 
 void print_json(const Listing& listing) {
-  std::vector<std::string> tensors;
+  Json document{{"tensors", Json::array()}};
   for (const Output& tensor : listing.tensors) {
-    tensors.push_back(fmt::format(R"({{"name": {}, "op": {}, "dtype": "{}", "shape": {}}})",
-                                  json_string(tensor.name()), json_string(tensor.node().type()),
-                                  to_string(tensor.dtype()), json_shape(tensor.shape())));
+    document["tensors"].push_back({{"name", json_text(tensor.name())},
+                                   {"op", json_text(tensor.node().type())},
+                                   {"dtype", to_string(tensor.dtype())},
+                                   {"shape", json_shape(tensor.shape())}});
   }
-  fmt::print(R"({{"tensors": {})", json_list(tensors));
-  for (auto [title, names] : listing.lists) {
-    std::ranges::transform(names, names.begin(), json_string);
-    fmt::print(", \"{}\": [{}]", title, fmt::join(names, ", "));
+  for (const auto& [title, names] : listing.lists) {
+    std::ranges::transform(names, std::back_inserter(document[title] = Json::array()), json_text);
   }
-  fmt::print("}}\n");
+  print_document(document);
 }
 
 void print_text(const Listing& listing) {

@@ -1,55 +1,28 @@
 #include "output.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <gradweave/data/files.h>
+
+#include "core/text.h"
 
 namespace gradweave::command {
 namespace {
 
-/// The length of the character at the start of `text`, or 0 if it is a control character or not UTF-8.
-size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7F ? 1 : 0;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  // The second byte's range rules out control characters, overlong forms, surrogates and too high a code.
-  const int lowest = lead == 0xC2 || lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const int highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  const auto second = static_cast<uint8_t>(text[1]);
-  const auto continues = [](char byte) { return (byte & 0xC0) == 0x80; };
-  return second >= lowest && second <= highest && std::ranges::all_of(text.substr(1, length - 1), continues)
-             ? length
-             : 0;
-}
-
-/// Spells each byte that is not printable, or is one of `also`, as `stem` and two hex digits.
-std::string escaped(std::string_view text, std::string_view stem, std::string_view also = {}) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = also.find(text[0]) == std::string_view::npos ? printable_length(text) : 0;
-    result += length > 0 ? std::string(text.substr(0, length))
-                         : fmt::format("{}{:02x}", stem, static_cast<uint8_t>(text[0]));
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return result;
-}
+std::string escape_byte(char byte) { return fmt::format("\\x{:02x}", static_cast<uint8_t>(byte)); }
 
 }  // namespace
 
-std::string printable(std::string_view text) { return escaped(text, "\\x"); }
-
-std::string json_string(std::string_view text) { return '"' + escaped(text, "\\u00", "\"\\") + '"'; }
-
-std::string json_shape(const Shape& shape) {
-  if (!shape.has_rank()) return "null";
-  std::vector<std::string> dims;
-  for (const int64_t dim : shape.dims()) dims.push_back(dim == any ? "null" : std::to_string(dim));
-  return fmt::format("[{}]", fmt::join(dims, ", "));
-}
-
-std::string json_list(const std::vector<std::string>& items) {
-  return items.empty() ? "[]" : fmt::format("[\n  {}\n]", fmt::join(items, ",\n  "));
+std::string printable(std::string_view text) {
+  const std::string valid = mend_utf8(text, escape_byte);
+  std::string shown;
+  for (size_t at = 0; at < valid.size(); ++at) {
+    const auto byte = static_cast<uint8_t>(valid[at]);
+    const bool begins_c1_control = byte == 0xC2 && static_cast<uint8_t>(valid[at + 1]) < 0xA0;
+    if (begins_c1_control) shown += escape_byte(valid[at++]);
+    shown +=
+        begins_c1_control || byte < ' ' || byte == 0x7F ? escape_byte(valid[at]) : std::string(1, valid[at]);
+  }
+  return shown;
 }
 
 std::string csv_cell(std::string_view text) {

@@ -7,11 +7,6 @@ namespace gradweave::command {
 
 /// With control characters and bytes that are not UTF-8 as \xNN, so that a terminal obeys none of it.
 std::string printable(std::string_view text);
-std::string json_string(std::string_view text);
-/// An unknown dimension is null, and so is a shape of unknown rank.
-std::string json_shape(const Shape& shape);
-/// One item a line.
-std::string json_list(const std::vector<std::string>& items);
 /// Quoted where need be, and after an apostrophe where a spreadsheet would see a formula.
 std::string csv_cell(std::string_view text);
 

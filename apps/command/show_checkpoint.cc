@@ -2,18 +2,20 @@
 #include <gradweave/summary.h>
 
 #include "commands.h"
+#include "json.h"
 #include "output.h"
 
 namespace gradweave::command {
 namespace {
 
 void print_json(const Checkpoint& checkpoint) {
-  std::vector<std::string> items;
+  Json items = Json::array();
   for (const CheckpointEntry& entry : checkpoint.entries()) {
-    items.push_back(fmt::format(R"({{"name": {}, "dtype": "{}", "shape": {}}})", json_string(entry.key),
-                                to_string(entry.dtype), json_shape(entry.shape)));
+    items.push_back({{"name", json_text(entry.key)},
+                     {"dtype", to_string(entry.dtype)},
+                     {"shape", json_shape(entry.shape)}});
   }
-  fmt::print("{}\n", json_list(items));
+  print_document(items);
 }
 
 void print_text(const Checkpoint& checkpoint) {

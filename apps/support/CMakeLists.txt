@@ -1,13 +1,15 @@
 find_package(CURL REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(LIBMD md REQUIRED)
+find_path(LIBMD_INCLUDE_DIR md5.h REQUIRED)
 
 add_library(gradweave_app_support STATIC
   download.cc
-  md5.cc
   remote_file.cc)
 gradweave_configure(gradweave_app_support)
-target_include_directories(gradweave_app_support PUBLIC ..)
-target_link_libraries(gradweave_app_support PUBLIC gradweave::data fmt::fmt PRIVATE CURL::libcurl ZLIB::ZLIB)
+target_include_directories(gradweave_app_support PUBLIC .. ${PROJECT_SOURCE_DIR}/core/internal)
+target_include_directories(gradweave_app_support SYSTEM PRIVATE ${LIBMD_INCLUDE_DIR})
+target_link_libraries(gradweave_app_support PUBLIC gradweave::data fmt::fmt PRIVATE CURL::libcurl ${LIBMD} ZLIB::ZLIB)
 
 add_library(gradweave_demo_support STATIC
   corpus.cc
@@ -17,6 +19,7 @@ add_library(gradweave_demo_support STATIC
   stop_signal.cc
   training.cc)
 gradweave_configure(gradweave_demo_support)
+target_include_directories(gradweave_demo_support PUBLIC ${PROJECT_SOURCE_DIR}/optim/internal)
 target_link_libraries(gradweave_demo_support PUBLIC gradweave::gradweave gradweave_app_support PRIVATE CLI11::CLI11)
 
 # Apart from the rest, so that only the demos that use MPI load it.

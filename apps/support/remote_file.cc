@@ -1,19 +1,17 @@
 #include "support/remote_file.h"
 
 #include <curl/curl.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <gradweave/core/error.h>
 #include <gradweave/data/progress_bar.h>
-#include <unistd.h>
+#include <md5.h>
 #include <zlib.h>
 
 #include <array>
 #include <memory>
 #include <optional>
-#include <random>
 
-#include "support/md5.h"
+#include "core/file.h"
 
 namespace gradweave::apps {
 namespace {
@@ -65,28 +63,11 @@ std::string download(const std::string& url, const RemoteFile& facts) {
   return std::move(transfer.bytes);
 }
 
-std::error_code write_synced(const fs::path& path, std::string_view bytes) {
-  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file < 0) return {errno, std::generic_category()};
-  for (ssize_t count = 0; !bytes.empty(); bytes.remove_prefix(std::max<ssize_t>(count, 0))) {
-    count = ::write(file, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) break;
-  }
-  const int code = bytes.empty() && ::fsync(file) == 0 ? 0 : errno;
-  ::close(file);
-  return {code, std::generic_category()};
-}
-
 /// Puts the bytes at `target` if they are the right ones.
 void install(const std::string& bytes, const fs::path& target, const RemoteFile& facts) {
-  const fs::path temporary =
-      target.parent_path() / fmt::format(".download-{:08x}.tmp", std::random_device()());
-  std::error_code problem = write_synced(temporary, bytes);
-  const bool intact = !problem && is_intact(temporary, facts);
-  if (intact) fs::rename(temporary, target, problem);
-  ::unlink(temporary.c_str());
-  if (problem) throw Error(fmt::format("cannot write '{}': {}", target.string(), problem.message()));
-  if (intact) return;
+  AtomicFile atomic(target);
+  atomic.file().append(bytes);
+  if (is_intact(atomic.file().path(), facts)) return atomic.commit();
   const bool is_page = bytes.substr(0, 1) != "\x1F" && bytes.substr(0, 20).find('<') != std::string::npos;
   throw Error(is_page ? "it is a web page" : "its checksum is wrong");
 }
@@ -96,25 +77,23 @@ void install(const std::string& bytes, const fs::path& target, const RemoteFile&
 bool is_intact(const fs::path& path, const RemoteFile& facts) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), gzclose);
   if (!file) return false;
-  Md5 digest;
-  std::string block(1 << 16, '\0');
+  MD5_CTX digest;
+  MD5Init(&digest);
+  std::vector<uint8_t> block(1 << 16);
   for (int64_t size = 0; size <= facts.unpacked_size;) {
     const int count = gzread(file.get(), block.data(), block.size());
     if (count <= 0) break;
-    digest.add(std::string_view(block).substr(0, count));
+    MD5Update(&digest, block.data(), count);
     size += count;
   }
   int status = Z_OK;
   gzerror(file.get(), &status);
-  return status == Z_OK && digest.finish() == facts.md5;
+  std::array<char, MD5_DIGEST_STRING_LENGTH> digits{};
+  return status == Z_OK && MD5End(&digest, digits.data()) == facts.md5;
 }
 
 void download_into(const fs::path& folder, const RemoteFile& facts, const std::vector<std::string>& sources) {
-  std::error_code problem;
-  fs::create_directories(folder, problem);
-  if (problem)
-    throw Error(fmt::format("cannot create the folder '{}': {}", folder.string(), problem.message()));
-
+  make_folder(folder);
   std::string failures;
   for (const std::string& source : sources) {
     const std::string url = fmt::format("{}/{}", source, facts.name);

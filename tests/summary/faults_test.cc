@@ -5,7 +5,6 @@
 #include "files.h"
 
 #ifdef GRADWEAVE_HAS_APPS
-#include "support/md5.h"
 #include "support/remote_file.h"
 #endif
 
@@ -133,11 +132,9 @@ TEST_CASE("whatever stops a download, the cache holds the old file or the whole 
     const std::string content(3000, version);
     const std::string url =
         "file://" + source.write(version + std::string("/set"), content).parent_path().string();
-    gw::apps::Md5 digest;
-    digest.add(content);
-    return [url, md5 = digest.finish()](const fs::path& folder) {
-      gw::apps::download_into(folder, {"set", 3000, md5}, {url});
-    };
+    const char* md5 =
+        version == '1' ? "2a64ce8f9ca62a8aa34c6190d29a31b6" : "7e7f65f6ae1f3c25e7ad3df9f7311577";
+    return [url, md5](const fs::path& folder) { gw::apps::download_into(folder, {"set", 3000, md5}, {url}); };
   };
   check_every_fault(download_version('1'), download_version('2'), [](const fs::path& folder) {
     const std::string content = content_of(folder / "set");

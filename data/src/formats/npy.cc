@@ -10,6 +10,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/text.h"
 #include "formats/arrays.h"
 #include "text/text.h"
 
@@ -88,10 +89,7 @@ Tensor read_strings(ByteStream& stream, const std::vector<int64_t>& dims, size_t
   Tensor tensor = announced_tensor(stream, DType::string, dims, unit * length);
   for (std::string& text : tensor.values<std::string>()) {
     const std::string padded = stream.read(unit * length);
-    if (unit == 1) text = padded;
-    for (size_t at = 0; unit > 1 && at < padded.size(); at += unit) {
-      append_utf8(static_cast<char32_t>(unsigned_from(padded.substr(at, unit), order)), text);
-    }
+    text = unit == 1 ? padded : decode(padded, order == std::endian::big ? "UTF-32BE" : "UTF-32LE", unit);
     text.erase(text.find_last_not_of('\0') + 1);
   }
   return tensor;
@@ -110,7 +108,7 @@ Tensor read_typed(ByteStream& stream, std::string_view type, const std::vector<i
     return read_strings(stream, dims, type[1] == 'U' ? 4 : 1, length, order);
   }
   if (type[1] == 'O') fail("{} holds pickled Python objects; save arrays of numbers instead", stream.name());
-  fail("{} holds the type {}, which no tensor can", stream.name(), excerpt(to_utf8(std::string(type))));
+  fail("{} holds the type {}, which no tensor can", stream.name(), excerpt(to_utf8(type)));
 }
 
 /// In Fortran order the first index runs fastest.

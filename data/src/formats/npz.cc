@@ -78,8 +78,8 @@ class ZipArchive {
     const uint64_t method = number(entry, 10, 2);
     const bool encrypted = (number(entry, 8, 2) & 1) != 0;
     if (encrypted || (method != stored && method != deflated)) {
-      fail("{} in '{}' is encrypted, or packed in a way that NumPy does not use",
-           excerpt(to_utf8(std::string(name))), file_.path().string());
+      fail("{} in '{}' is encrypted, or packed in a way that NumPy does not use", excerpt(to_utf8(name)),
+           file_.path().string());
     }
     uint64_t size = number(entry, 24, 4), packed_size = number(entry, 20, 4), offset = number(entry, 42, 4);
     size_t wide_count = 0;
@@ -88,7 +88,7 @@ class ZipArchive {
     }
     const std::string local = file_.read(offset, local_header_size);
     if (!local.starts_with("PK\x03\x04")) reject();
-    return {.name = to_utf8(std::string(name)),
+    return {.name = to_utf8(name),
             .offset = offset + local_header_size + number(local, 26, 2) + number(local, 28, 2),
             .size = size,
             .packed_size = packed_size,

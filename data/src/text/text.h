@@ -20,10 +20,8 @@ constexpr std::string_view trim(std::string_view text) {
 
 /// Changes only ASCII letters.
 std::string lower_case(std::string_view text);
-/// Gives U+FFFD for a number that is no character.
-void append_utf8(char32_t character, std::string& text);
 /// As `read_text` describes.
-std::string to_utf8(std::string bytes);
+std::string to_utf8(std::string_view bytes);
 
 /// A piece of a file for a message: in quotes, cut to a line's length, and without control characters.
 std::string excerpt(std::string_view text);

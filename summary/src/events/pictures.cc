@@ -1,11 +1,11 @@
 #include "events/pictures.h"
 
-#include <zlib.h>
+#include <png.h>
 
 #include <array>
 #include <cmath>
 
-#include "wire/bytes.h"
+#include "core/fail.h"
 
 namespace gradweave::summary {
 namespace {
@@ -32,26 +32,6 @@ Scaling scaling_for(std::span<const float> values) {
   }
   const float range = min < 0 ? 127 : 255;
   return {largest < 1e-6F ? 0 : range / largest, min < 0 ? 128.F : 0};
-}
-
-void append_big_endian(std::string& bytes, uint32_t value) { append_fixed(bytes, __builtin_bswap32(value)); }
-
-void append_chunk(std::string& png, std::string_view type, std::string_view content) {
-  append_big_endian(png, content.size());
-  const size_t start = png.size();
-  png.append(type).append(content);
-  append_big_endian(png, crc32_z(0, reinterpret_cast<const Bytef*>(png.data() + start), png.size() - start));
-}
-
-std::string deflated(const std::string& bytes) {
-  uLongf size = compressBound(bytes.size());
-  std::string packed(size, '\0');
-  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(bytes.data()),
-                bytes.size(), Z_BEST_SPEED) != Z_OK) {
-    fail("out of memory for a PNG of {} bytes", bytes.size());
-  }
-  packed.resize(size);
-  return packed;
 }
 
 }  // namespace
@@ -119,24 +99,19 @@ Tensor to_sprite_sheet(const Tensor& images) {
 
 std::string encode_png(const Tensor& pixels) {
   const int64_t channels = pixels.shape()[2];
-  const char bit_depth = 8;
-  const int colour_type = channels == 1 ? 0 : channels == 3 ? 2 : 6;
-  std::string header;
-  append_big_endian(header, pixels.shape()[1]);
-  append_big_endian(header, pixels.shape()[0]);
-  header += {bit_depth, static_cast<char>(colour_type), 0, 0, 0};
-
-  // Each row begins with the number of its filter, and 0 is none.
-  std::string rows;
-  const size_t row_bytes = pixels.shape()[1] * channels;
-  for (size_t start = 0; start < pixels.byte_size(); start += row_bytes) {
-    rows.append(1, '\0').append(bytes_of(pixels).substr(start, row_bytes));
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(pixels.shape()[1]),
+                  .height = static_cast<png_uint_32>(pixels.shape()[0]),
+                  .format = channels == 1   ? PNG_FORMAT_GRAY
+                            : channels == 3 ? PNG_FORMAT_RGB
+                                            : PNG_FORMAT_RGBA,
+                  .flags = PNG_IMAGE_FLAG_FAST};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::string png(size, '\0');
+  if (png_image_write_to_memory(&image, png.data(), &size, 0, pixels.data(), 0, nullptr) == 0) {
+    fail("cannot make a PNG of shape {}: {}", pixels.shape(), image.message);
   }
-
-  std::string png = "\x89PNG\r\n\x1a\n";
-  append_chunk(png, "IHDR", header);
-  append_chunk(png, "IDAT", deflated(rows));
-  append_chunk(png, "IEND", "");
+  png.resize(size);
   return png;
 }
 

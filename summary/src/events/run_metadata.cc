@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "core/text.h"
 #include "wire/messages.h"
 
 namespace gradweave::summary {

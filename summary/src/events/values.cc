@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/text.h"
 #include "events/histogram.h"
 #include "events/pictures.h"
 #include "wire/messages.h"

@@ -13,6 +13,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/file.h"
+#include "core/text.h"
 #include "events/pictures.h"
 #include "wire/messages.h"
 

@@ -13,22 +13,6 @@ namespace {
 
 namespace pb = google::protobuf;
 
-/// The length of the character at the start of `text`, or 0 if that is not UTF-8.
-size_t character_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return 1;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  uint32_t code = lead & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  const bool is_overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return is_overlong || is_surrogate || code > 0x10FFFF ? 0 : length;
-}
-
 /// Without one of these, protobuf prints errors and skipped fields itself.
 class FirstError : public pb::io::ErrorCollector {
  public:
@@ -48,21 +32,6 @@ class FirstError : public pb::io::ErrorCollector {
 };
 
 }  // namespace
-
-std::string valid_utf8(std::string_view text) {
-  std::string valid;
-  valid.reserve(text.size());
-  while (!text.empty()) {
-    const size_t length = character_length(text);
-    if (length == 1) {
-      valid += text[0];
-    } else {
-      valid += length == 0 ? "\uFFFD" : text.substr(0, length);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return valid;
-}
 
 bool parse_binary(std::string_view bytes, pb::Message& message) {
   return bytes.size() <= INT_MAX && message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));

@@ -1,4 +1,4 @@
-// Text in TensorFlow's files, and the two forms of a message.
+// The two forms of a protobuf message.
 #pragma once
 
 #include <string>
@@ -9,9 +9,6 @@ class Message;
 }
 
 namespace gradweave {
-
-/// `text` with U+FFFD for each byte that is not UTF-8. TensorBoard gives up on a file that has one in a tag.
-std::string valid_utf8(std::string_view text);
 
 /// Whether `bytes` are such a message. Unlike protobuf's own call, it takes any length.
 bool parse_binary(std::string_view bytes, google::protobuf::Message& message);

@@ -163,10 +163,9 @@ Family rearranging_ops() {
 Output transpose(const Output& x, const Integers& order, std::string_view name) {
   Output axes = order.in(x.graph());
   // TensorFlow's kernel takes no negative axes.
-  if (const Tensor known = axes.known_value();
-      known && std::ranges::any_of(known.to_vector<int64_t>(), [](int64_t axis) { return axis < 0; })) {
-    axes = integers(x.graph(), permutation(known.to_vector<int64_t>()));
-  }
+  const Tensor known = axes.known_value();
+  const Dims given = known ? known.to_vector<int64_t>() : Dims();
+  if (!given.empty() && std::ranges::min(given) < 0) axes = integers(x.graph(), permutation(given));
   return make("Transpose", {x, axes}, {}, name);
 }
 
