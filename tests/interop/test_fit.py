@@ -1,4 +1,4 @@
-"""`fit` across processes, and what it leaves for TensorFlow. tests/optim/drivers/fit_driver.cc has the model."""
+"""`fit` across processes, and what it leaves for TensorFlow. fit_driver.cc has the model."""
 
 import signal
 

@@ -1,4 +1,4 @@
-"""Layers, optimizers and schedules against Keras's. tests/optim/drivers/keras_driver.cc has our side of each case."""
+"""Layers, optimizers and schedules against Keras's. keras_driver.cc has our side of each case."""
 
 import numpy as np
 import pytest
