@@ -112,8 +112,12 @@ void read_csv(std::string_view bytes) {
   const std::filesystem::path path = scratch_file("csv", bytes);
   succeeds([&] { gw::read_text(path); });
   succeeds([&] { gw::read_csv(path, {.header = true, .separator = ';', .decimal = ',', .skip_lines = 1}); });
-  const gw::Table table =
-      gw::read_csv(path, {.fill = bytes.size() % 2 == 0 ? std::optional(0.0) : std::nullopt});
+  const gw::CsvOptions lenient{.fill = 0,
+                               .skip_last_lines = std::ssize(bytes) % 3,
+                               .keep_empty_rows = true,
+                               .escape = '\\',
+                               .fill_class = "gap"};
+  const gw::Table table = gw::read_csv(path, bytes.size() % 2 == 0 ? lenient : gw::CsvOptions{});
   const std::vector<std::string> names = table.names();
   for (const DType dtype : {DType::float32, DType::uint8, DType::int64, DType::string}) {
     succeeds([&] {

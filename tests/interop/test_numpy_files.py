@@ -108,3 +108,10 @@ def test_images_from_npz_and_csv_equal_those_from_idx(through, tmp_path, fashion
         for part in ["train", "test"]:
             np.testing.assert_allclose(read[f"x_{part}"], parts[f"x_{part}"][..., None] / 255, rtol=2e-7)
             np.testing.assert_array_equal(read[f"y_{part}"], parts[f"y_{part}"])
+
+
+def test_of_two_arrays_in_a_row_the_first_is_read(through, tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, np.arange(3))
+        np.save(file, np.ones(2))
+    assert through("npy", tmp_path / "a.npy")["array"].tolist() == np.load(tmp_path / "a.npy").tolist()

@@ -167,7 +167,10 @@ Tensor read_npy(ByteStream& stream) {
   const Header header(stream);
   const bool fortran_order = header.fortran_order();
   const Tensor stored = read_typed(stream, header.type(), header.dims());
-  stream.finish();
+  if (stream.finish(npy_magic))
+    warn(fmt::format(
+        "{} holds several arrays in a row, of which the first is read; numpy.savez keeps them all",
+        stream.name()));
   return fortran_order ? from_fortran_order(stored) : stored;
 }
 

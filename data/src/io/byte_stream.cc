@@ -179,10 +179,15 @@ std::string ByteStream::read_rest() {
   return content;
 }
 
-void ByteStream::finish() {
-  char extra = 0;
-  if (read_some(&extra, 1) > 0) fail("{} is damaged: it holds more than its header announces", name_);
+bool ByteStream::finish(std::string_view sequel) {
+  std::string rest(std::max<size_t>(sequel.size(), 1), '\0');
+  size_t size = 0;
+  for (size_t count = 1; count > 0 && size < rest.size(); size += count)
+    count = read_some(&rest[size], rest.size() - size);
+  if (size > 0 && rest != sequel) fail("{} is damaged: it holds more than its header announces", name_);
+  if (size > 0) skip_rest();
   if (is_member_ && crc_ != stored_crc_) fail("{} is damaged: its checksum is wrong", name_);
+  return size > 0;
 }
 
 void ByteStream::reject(std::string_view wanted) const {

@@ -35,8 +35,8 @@ class ByteStream {
   std::string read(size_t bytes);
   /// For a whole file only.
   std::string read_rest();
-  /// Throws if anything is left, or if the checksum is wrong.
-  void finish();
+  /// Throws if the checksum is wrong, or if anything is left but what begins with `sequel`. Says if that is.
+  bool finish(std::string_view sequel = {});
 
   /// Throws that the content is not `wanted` ("an IDX file"), and says what it is if that can be told.
   [[noreturn]] void reject(std::string_view wanted) const;

@@ -9,7 +9,8 @@ namespace gradweave {
 
 /// What is left open is told from the file's content. Where that is ambiguous, the error names the option.
 struct CsvOptions {
-  /// Takes the place of cells that are empty or not a finite number. Without it, they are errors.
+  /// Takes the place of gaps: cells that are empty, or say "NA", "null", "?" or the like. Without it, they
+  /// are errors. It replaces other words too, but with a warning.
   std::optional<double> fill = {};
   /// Whether a row of names stands above the data.
   std::optional<bool> header = {};
@@ -19,6 +20,16 @@ struct CsvOptions {
   std::optional<char> decimal = {};
   /// Lines to pass over at the top.
   int64_t skip_lines = 0;
+  /// Lines to pass over at the bottom, not counting blank ones.
+  int64_t skip_last_lines = 0;
+  /// Whether an empty row in the table is a row of gaps. By default it is passed over, with a warning.
+  std::optional<bool> keep_empty_rows = {};
+  /// In quotes, makes a letter of the quote or the escape that follows it. Usually '\\'.
+  std::optional<char> escape = {};
+  /// The class of an empty cell in `Table::classes`. Without it, that is an error.
+  std::optional<std::string> fill_class = {};
+  /// The columns' names, in place of the header's or the numbers.
+  std::vector<std::string> names = {};
 };
 
 /// A column of words, numbered.
@@ -41,7 +52,8 @@ class Table {
 
   /// One column, as [rows]. `dtype` may be `string`. An integer type takes only whole numbers in its range.
   Tensor column(std::string_view name, DType dtype = DType::float32) const;
-  /// Several columns, as [rows, names].
+  /// Several columns, as [rows, names]. Those that share a name must all be asked for, and come in their
+  /// order.
   Tensor columns(const std::vector<std::string>& names, DType dtype = DType::float32) const;
   /// Numbers the distinct values of a column in sorted order, or else by their place in `known`, which is how
   /// a test file gets the numbers of the training file.
@@ -55,8 +67,8 @@ class Table {
   std::shared_ptr<const State> state_;
 };
 
-/// Reads CSV as spreadsheets and programs save it, whatever the locale. Empty rows are passed over, and so,
-/// with a warning, is a title above the table.
+/// Reads CSV as spreadsheets and programs save it, whatever the locale. A title above the table is passed
+/// over, with a warning.
 Table read_csv(const std::filesystem::path& path, const CsvOptions& options = {});
 
 }  // namespace gradweave

@@ -59,6 +59,7 @@ std::optional<T> parse_whole(std::string_view text) {
 }  // namespace
 
 std::optional<CellNumber> parse_number(std::string_view cell, char decimal) {
+  cell = trim(cell);
   if (const auto integer = parse_whole<long long>(cell))
     return CellNumber{static_cast<double>(*integer), integer};
   const std::optional<std::string> plain = respell(cell, decimal);
@@ -68,6 +69,19 @@ std::optional<CellNumber> parse_number(std::string_view cell, char decimal) {
 }
 
 bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+
+bool is_gap(std::string_view cell) {
+  constexpr std::string_view words[] = {"na",   "n/a",  "n.a.",     "nan",    "nat",
+                                        "<na>", "null", "none",     "nil",    "missing",
+                                        "\\n",  "inf",  "infinity", "\u2013", "\u2014"};
+  const std::string lower = lower_case(trim(cell));
+  const size_t start = lower.find_first_not_of("+-.?");
+  // Spreadsheets write errors as "#N/A" or "#DIV/0!".
+  const bool is_error =
+      lower.starts_with('#') && (lower == "#n/a" || lower.ends_with('!') || lower.ends_with('?'));
+  return start == std::string::npos || is_error ||
+         std::ranges::count(words, std::string_view(lower).substr(start)) > 0;
+}
 
 std::optional<char> decimal_shown_by(std::string_view cell) {
   if (std::ranges::none_of(cell, [](char letter) { return letter == '.' || letter == ','; })) return {};

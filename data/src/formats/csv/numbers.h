@@ -19,7 +19,10 @@ std::optional<CellNumber> parse_number(std::string_view cell, char decimal);
 /// Whether it is a number with either mark.
 bool is_number(std::string_view cell);
 
-/// The mark that this cell shows the file to use, if only one makes a number of it.
+/// Whether the cell is empty, or one of the usual ways to say that there is no finite number.
+bool is_gap(std::string_view cell);
+
+/// The mark that this cell shows its column to use, if only one makes a number of it.
 std::optional<char> decimal_shown_by(std::string_view cell);
 
 }  // namespace gradweave

@@ -1,5 +1,7 @@
 #include "formats/csv/records.h"
 
+#include <algorithm>
+
 #include "text/text.h"
 
 namespace gradweave {
@@ -15,10 +17,15 @@ CsvPosition next_line(std::string_view text, CsvPosition start) {
   return {std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1)), start.line + 1};
 }
 
-bool CsvRecords::advance() {
+bool CsvRecords::is_empty() const {
+  return !stray_quote_ &&
+         std::ranges::all_of(cells_, [](std::string_view cell) { return trim(cell).empty(); });
+}
+
+bool CsvRecords::advance(bool stops_at_empty) {
   while (next_.offset < text_.size()) {
     read_record();
-    if (stray_quote_ || used_width(cells_) > 0) return true;
+    if (stops_at_empty || !is_empty()) return true;
   }
   return false;
 }
@@ -34,6 +41,7 @@ void CsvRecords::read_record() {
     if (at == text_.size() || text_[at] != separator_) break;
   }
   if (separator_ == ' ' && cells_.size() > 1 && cells_.back().empty()) cells_.pop_back();
+  end_ = next_.offset;
   next_ = next_line(text_, next_);
 }
 
@@ -56,6 +64,10 @@ std::string_view CsvRecords::read_quoted() {
     if (is_line_end(text_[at])) {
       cell += '\n';
       next_ = next_line(text_, next_);
+    } else if (text_[at] == escape_ && at + 1 < text_.size() &&
+               (text_[at + 1] == '"' || text_[at + 1] == escape_)) {
+      cell += text_[at + 1];
+      at += 2;
     } else if (text_[at] != '"') {
       cell += text_[at++];
     } else if (text_.substr(at, 2) == "\"\"") {
@@ -64,7 +76,7 @@ std::string_view CsvRecords::read_quoted() {
     } else {
       ++at;
       stray_quote_ |= !read_plain().empty();
-      return trim(cell);
+      return cell;
     }
   }
   stray_quote_ = true;

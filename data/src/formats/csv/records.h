@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,17 +15,26 @@ struct CsvPosition {
   int64_t line = 1;
 };
 
+struct CsvDialect {
+  char separator = ',';
+  std::optional<char> escape = {};
+};
+
 /// Cuts CSV text into records of cells, as RFC 4180 says, with any kind of line end. Cells come without their
-/// quotes and without the white space around them. With a space as the separator, a run of spaces is one.
+/// quotes, and without the white space outside those. With a space as the separator, a run of spaces is one.
 class CsvRecords {
  public:
-  CsvRecords(std::string_view text, char separator, CsvPosition start)
-      : text_(text), separator_(separator), next_(start) {}
+  CsvRecords(std::string_view text, CsvDialect dialect, CsvPosition start)
+      : text_(text), separator_(dialect.separator), escape_(dialect.escape), next_(start) {}
 
-  /// Moves to the next record that is not blank. False at the end of the text.
-  bool advance();
+  /// Moves to the next record, or to the next that is not empty. False at the end of the text.
+  bool advance(bool stops_at_empty = false);
 
+  /// The record as it stands in the text, without its line end.
+  std::string_view raw() const { return text_.substr(current_.offset, end_ - current_.offset); }
+  bool is_empty() const;
   CsvPosition position() const { return current_; }
+  CsvPosition next_position() const { return next_; }
   /// Valid until the next `advance`.
   const std::vector<std::string_view>& cells() const { return cells_; }
   /// Whether a quote in this record is never closed, or is closed in the middle of a cell.
@@ -38,6 +48,8 @@ class CsvRecords {
 
   std::string_view text_;
   char separator_;
+  std::optional<char> escape_;
+  size_t end_ = 0;
   CsvPosition current_;
   CsvPosition next_;
   std::vector<std::string_view> cells_;

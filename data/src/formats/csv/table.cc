@@ -2,14 +2,17 @@
 // the memory of the file.
 #include <gradweave/data/csv.h>
 
+#include <atomic>
 #include <cmath>
 #include <limits>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "core/fail.h"
 #include "formats/csv/layout.h"
 #include "formats/csv/numbers.h"
+#include "formats/csv/spellings.h"
 #include "io/byte_stream.h"
 #include "text/text.h"
 
@@ -38,21 +41,50 @@ struct Table::State {
   std::string file;
   std::string text;
   CsvLayout layout;
-  std::optional<double> fill;
+  CsvOptions options;
   /// From names in lower case.
   std::multimap<std::string, size_t> places;
+  /// A name that the user knows shows that the header is one.
+  mutable std::atomic<bool> is_header_settled = false;
+  mutable std::mutex warnings_mutex;
+  mutable std::set<std::pair<std::string_view, size_t>> warnings;
 
-  size_t find(std::string_view name) const {
+  /// True the first time for each kind of warning and column.
+  bool is_first(std::string_view kind, size_t column) const {
+    const std::lock_guard lock(warnings_mutex);
+    return warnings.emplace(kind, column).second;
+  }
+
+  void warn_of_guessed_header() const {
+    if (!layout.guesses_header || is_header_settled.exchange(true)) return;
+    warn(fmt::format(
+        "{} has only words, and its first row, {}, is taken for a header; set the option 'header'", file,
+        excerpts(layout.names)));
+  }
+
+  std::string describe(size_t column) const {
+    return fmt::format("column {}{}", column + 1,
+                       layout.has_header ? " (" + excerpt(layout.names[column]) + ")" : "");
+  }
+
+  /// `index` chooses among the columns of this name, if it is asked for as many `times` as there are.
+  size_t find(std::string_view name, size_t index = 0, size_t times = 1) const {
     std::vector<size_t> alike, same;
     const auto [begin, end] = places.equal_range(lower_case(trim(name)));
     for (auto entry = begin; entry != end; ++entry) {
       (layout.names[entry->second] == name ? same : alike).push_back(entry->second);
     }
     const std::vector<size_t>& found = same.empty() ? alike : same;
-    if (found.size() > 1) fail("{} has {} columns named {}", file, found.size(), excerpt(name));
+    if (!found.empty()) is_header_settled = true;
+    if (found.size() == times) return found[index];
+    if (found.size() > 1)
+      fail("{} has {} columns named {}; tell them apart with the option 'names'", file, found.size(),
+           excerpt(name));
     if (found.size() == 1) return found[0];
-    if (layout.has_header)
-      fail("{} has no column {}; it has {}", file, excerpt(name), excerpts(layout.names));
+    if (layout.has_header || !options.names.empty()) {
+      fail("{} has no column {}; it has {}{}", file, excerpt(name), excerpts(layout.names),
+           layout.guesses_header ? ". If those are data, set the option 'header'" : "");
+    }
     fail(
         "{} has no column {}. Its first row holds numbers, so the columns are named '0' to '{}'; if that row "
         "is "
@@ -60,51 +92,71 @@ struct Table::State {
         file, excerpt(name), layout.names.size() - 1);
   }
 
-  /// Calls `convert(cell)` for the given columns of each row, and adds the place to what it throws.
+  /// Calls `convert(cell, column, line)` for the given columns of each row, and adds the place to what it
+  /// throws.
   template <class T, class Convert>
   Tensor convert_cells(const std::vector<size_t>& columns, const Convert& convert) const {
     Tensor result = Tensor::uninitialized(dtype_of<T>(), {layout.row_count, columns.size()});
     T* next = result.values<T>().data();
-    for (CsvRecords row(text, layout.separator, layout.first_row); row.advance();) {
+    for_each_row(text, layout, [&](const CsvRecords& row) {
       for (const size_t column : columns) {
         try {
-          *next++ = convert(row.cells()[column]);
+          *next++ =
+              convert(column < row.cells().size() ? row.cells()[column] : "", column, row.position().line);
         } catch (const Error& error) {
-          fail("{}, line {}, column {}{}: {}", file, row.position().line, column + 1,
-               layout.has_header ? " (" + excerpt(layout.names[column]) + ")" : "", error.what());
+          fail("{}, line {}, {}: {}", file, row.position().line, describe(column), error.what());
         }
       }
-    }
+    });
     return result;
   }
 
-  std::optional<CellNumber> parse(std::string_view cell) const {
-    if (layout.decimal) return parse_number(cell, *layout.decimal);
+  std::optional<CellNumber> parse(std::string_view cell, size_t column, int64_t line) const {
+    if (const std::optional<char> decimal = layout.decimals[column]) return parse_number(cell, *decimal);
     const std::optional<CellNumber> with_point = parse_number(cell, '.');
     if (with_point && with_point->integer) return with_point;
     const std::optional<CellNumber> with_comma = parse_number(cell, ',');
-    if (!with_point || !with_comma) return with_point ? with_point : with_comma;
+    if (!with_point || !with_comma || with_point->real == with_comma->real)
+      return with_point ? with_point : with_comma;
     // Semicolons are the mark of the locales in which 1.234 is a thousand and more.
-    const bool is_plain = layout.separator != ';' && cell.find(',') == std::string_view::npos;
-    if (!is_plain && with_point->real != with_comma->real) {
+    const char separator = layout.dialect.separator;
+    const bool is_plain = separator != ';' && cell.find(',') == std::string_view::npos;
+    if (is_plain && (separator == ',' || layout.usual_decimal != ',')) return with_point;
+    if (!layout.usual_decimal)
       fail("{} may be {} or {}; set the option 'decimal'", excerpt(cell), with_point->real, with_comma->real);
+    const CellNumber number = layout.usual_decimal == '.' ? *with_point : *with_comma;
+    if (is_first("decimal", column)) {
+      warn(fmt::format(
+          "{}, line {}, {}: {} may be {} or {}. It is read as {}, with the decimal mark of the other "
+          "columns; set the option 'decimal'",
+          file, line, describe(column), excerpt(cell), with_point->real, with_comma->real, number.real));
     }
-    return with_point;
+    return number;
   }
 
-  CellNumber number_in(std::string_view cell) const {
-    if (const std::optional<CellNumber> number = parse(cell)) return *number;
+  CellNumber number_in(std::string_view cell, size_t column, int64_t line) const {
+    if (const std::optional<CellNumber> number = parse(cell, column, line)) return *number;
     if (is_number(cell))
-      fail("{} does not go with the file's decimal mark '{}'", excerpt(cell), *layout.decimal);
-    if (fill) return {*fill};
-    fail("{}; mend it, or set the option 'fill'",
-         cell.empty() ? "the cell is empty" : excerpt(cell) + " is not a finite number");
+      fail("{} does not go with the column's decimal mark '{}'", excerpt(cell), *layout.decimals[column]);
+    if (!options.fill) {
+      fail("{}; mend it, or {}",
+           cell.empty() ? "the cell is empty" : excerpt(cell) + " is not a finite number",
+           is_gap(cell) ? "set the option 'fill'"
+                        : "take classes() for a column of words, or the option 'fill' for a gap");
+    }
+    if (!is_gap(cell) && is_first("fill", column)) {
+      warn(
+          fmt::format("{}, line {}, {}: {} is neither a number nor a gap, but it and its like are filled "
+                      "with {}; classes() numbers a column of words",
+                      file, line, describe(column), excerpt(cell), *options.fill));
+    }
+    return {*options.fill};
   }
 
   template <class T>
   Tensor numbers(const std::vector<size_t>& columns) const {
-    return convert_cells<T>(columns, [&](std::string_view cell) {
-      const CellNumber number = number_in(cell);
+    return convert_cells<T>(columns, [&](std::string_view cell, size_t column, int64_t line) {
+      const CellNumber number = number_in(cell, column, line);
       const std::optional<T> value = narrow<T>(number);
       if (!value) fail("{} does not fit the type {}", number.real, dtype_of<T>());
       return *value;
@@ -119,15 +171,19 @@ Table read_csv(const std::filesystem::path& path, const CsvOptions& options) {
   state->file = stream.name();
   state->text = to_utf8(stream.read_rest());
   state->layout = find_layout(state->text, options, state->file);
-  state->fill = options.fill;
+  state->options = options;
   const std::vector<std::string>& names = state->layout.names;
-  for (size_t column = 0; column < names.size(); ++column) {
-    if (!names[column].empty()) state->places.emplace(lower_case(names[column]), column);
+  for (size_t column = 0; column < std::min(names.size(), state->layout.width); ++column) {
+    if (!names[column].empty()) state->places.emplace(lower_case(trim(names[column])), column);
   }
   return Table(std::move(state));
 }
 
-int64_t Table::size() const { return state_->layout.row_count; }
+int64_t Table::size() const {
+  state_->warn_of_guessed_header();
+  return state_->layout.row_count;
+}
+
 bool Table::has_header() const { return state_->layout.has_header; }
 bool Table::contains(std::string_view name) const { return state_->places.contains(lower_case(trim(name))); }
 std::vector<std::string> Table::names() const { return names_except({}); }
@@ -135,6 +191,7 @@ std::vector<std::string> Table::names() const { return names_except({}); }
 std::vector<std::string> Table::names_except(const std::vector<std::string>& unwanted) const {
   std::vector<std::string> names = state_->layout.names;
   for (const std::string& name : unwanted) names[state_->find(name)].clear();
+  state_->warn_of_guessed_header();
   std::erase(names, "");
   return names;
 }
@@ -145,7 +202,9 @@ Tensor Table::column(std::string_view name, DType dtype) const {
 
 Tensor Table::columns(const std::vector<std::string>& names, DType dtype) const {
   std::vector<size_t> places;
-  for (const std::string& name : names) places.push_back(state_->find(name));
+  std::map<std::string_view, size_t> times, found;
+  for (const std::string& name : names) ++times[name];
+  for (const std::string& name : names) places.push_back(state_->find(name, found[name]++, times[name]));
   switch (dtype) {
     case DType::float32: return state_->numbers<float>(places);
     case DType::float64: return state_->numbers<double>(places);
@@ -153,16 +212,26 @@ Tensor Table::columns(const std::vector<std::string>& names, DType dtype) const 
     case DType::int32: return state_->numbers<int32_t>(places);
     case DType::int64: return state_->numbers<int64_t>(places);
     case DType::string:
-      return state_->convert_cells<std::string>(places, [](std::string_view cell) { return cell; });
+      return state_->convert_cells<std::string>(places,
+                                                [](std::string_view cell, size_t, int64_t) { return cell; });
     default: fail("CSV cells are read as float32, float64, uint8, int32, int64 or string, not as {}", dtype);
   }
 }
 
 Classes Table::classes(std::string_view name, std::vector<std::string> known) const {
+  const std::optional<std::string>& fill = state_->options.fill_class;
   if (known.empty()) {
-    const std::vector<std::string> cells = column(name, DType::string).to_vector<std::string>();
+    std::vector<std::string> cells = column(name, DType::string).to_vector<std::string>();
+    std::ranges::replace(cells, std::string(), fill.value_or(""));
     const std::set<std::string> distinct(cells.begin(), cells.end());
     known.assign(distinct.begin(), distinct.end());
+    const size_t place = state_->find(name);
+    if (const auto twins = find_respelling(known); twins && state_->is_first("spelling", place)) {
+      warn(
+          fmt::format("{}, {}: {} and {} are two classes, but look like one; mend the file, or list the "
+                      "classes in the call",
+                      state_->file, state_->describe(place), excerpt(twins->first), excerpt(twins->second)));
+    }
     // Classes that are numbers go by value, so that 10 follows 9.
     if (std::ranges::all_of(known,
                             [](const std::string& cell) { return parse_number(cell, '.').has_value(); })) {
@@ -172,12 +241,14 @@ Classes Table::classes(std::string_view name, std::vector<std::string> known) co
   }
   std::map<std::string_view, int32_t> numbers;
   for (size_t index = 0; index < known.size(); ++index) numbers.emplace(known[index], index);
-  const Tensor labels = state_->convert_cells<int32_t>({state_->find(name)}, [&](std::string_view cell) {
-    if (cell.empty()) fail("the cell is empty");
-    const auto entry = numbers.find(cell);
-    if (entry == numbers.end()) fail("{} is none of the classes {}", excerpt(cell), excerpts(known));
-    return entry->second;
-  });
+  const Tensor labels =
+      state_->convert_cells<int32_t>({state_->find(name)}, [&](std::string_view cell, size_t, int64_t) {
+        if (cell.empty() && !fill) fail("the cell is empty; mend it, or set the option 'fill_class'");
+        if (cell.empty()) cell = *fill;
+        const auto entry = numbers.find(cell);
+        if (entry == numbers.end()) fail("{} is none of the classes {}", excerpt(cell), excerpts(known));
+        return entry->second;
+      });
   return {labels.reshape({size()}), std::move(known)};
 }
 
