@@ -41,12 +41,32 @@ void print_scalars(const std::vector<Run>& runs) {
   }
 }
 
+void report_replaced(const std::vector<Run>& runs) {
+  int64_t count = 0;
+  std::string first;
+  for (const Run& run : runs) {
+    for (const auto& [tag, series] : run.series) {
+      if (count == 0) first = fmt::format("'{}' of the run '{}'", printable(tag), printable(run.name));
+      count += series.replaced;
+    }
+  }
+  if (count == 0) return;
+  fmt::print(stderr,
+             "gradweave: {} points are left out, first in {}, since their steps were logged again. That is "
+             "right after a resume; "
+             "to keep two trainings apart, give each a folder\n",
+             count, first);
+}
+
 }  // namespace
 
 void show_events(const EventsCall& call) {
   std::vector<Run> runs = summary::read_runs(call.logdir);
   if (runs.empty()) throw Error(fmt::format("there is no event file in or below '{}'", call.logdir));
-  if (!call.csv && call.tag.empty()) return print_tags(runs);
+  if (!call.csv && call.tag.empty()) {
+    print_tags(runs);
+    return report_replaced(runs);
+  }
 
   for (Run& run : runs) {
     std::erase_if(run.series, [&](const auto& entry) {
@@ -57,6 +77,7 @@ void show_events(const EventsCall& call) {
     throw Error(fmt::format("no run in '{}' has scalars with the tag '{}'", call.logdir, call.tag));
   }
   print_scalars(runs);
+  report_replaced(runs);
 }
 
 }  // namespace gradweave::command

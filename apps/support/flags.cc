@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 
+#include "optim/launcher.h"
 #include "support/download.h"
 #include "support/stop_signal.h"
 
@@ -80,8 +81,7 @@ void add_flags(CLI::App& app, const Demo& demo, Flags& flags) {
 /// Copies that mpirun has started, but that do not join, would each train alone and write to the same folder.
 World join_or_refuse(const Demo& demo) {
   const World world = demo.join ? demo.join() : World();
-  const std::string started = environment("OMPI_COMM_WORLD_SIZE");
-  if (world.size() > 1 || started.empty() || started == "1") return world;
+  if (world.size() > 1 || !is_one_of_several()) return world;
   throw Error(demo.join
                   ? "this build has no MPI; install libopenmpi-dev, and build again"
                   : "this demo runs as one process; mnist_lenet and fashion_sequential run under mpirun");

@@ -3,6 +3,7 @@
 
 #include "families/families.h"
 #include "fusion/rules.h"
+#include "ops/identity.h"
 
 namespace gradweave {
 namespace {
@@ -32,6 +33,12 @@ const std::vector<const OpDef*>& builtin_ops() {
     return ops;
   }();
   return table;
+}
+
+bool is_builtin(const OpDef& op) {
+  const auto found = std::ranges::lower_bound(builtin_ops(), op.type, {}, &OpDef::type);
+  return found != builtin_ops().end() && (*found)->type == op.type && (*found)->infer == op.infer &&
+         (*found)->prepare == op.prepare && (*found)->kind == op.kind;
 }
 
 const OpDef& builtin_op(std::string_view type) {

@@ -75,7 +75,8 @@ void read_graph(std::string_view bytes) {
   succeeds([&] {
     run(tuned, feeds, {gw::gradient(ends[0].output(), fed.empty() ? gw::Output() : fed[0]).node()});
   });
-  if (!all_ran) throw gw::Error("the graph does not run");
+  const auto is_restore = [](const gw::Node& node) { return node.type() == "RestoreV2"; };
+  if (!all_ran && std::ranges::none_of(graph.nodes(), is_restore)) throw gw::Error("the graph does not run");
 }
 
 }  // namespace

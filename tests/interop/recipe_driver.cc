@@ -118,13 +118,13 @@ gw::Graph build(const Recipe& recipe) {
   if (recipe.order == 2) loss = build_step("loss", gradients_or_zeros(loss, reals), {})[0];
   if (recipe.trains()) {
     loss = loss + build_step("loss", {gw::square(reals[0])}, {})[0];
-    gw::group({minimize(recipe.optimizer, loss)}, "train");
+    gw::group({minimize(recipe.optimizer, gw::identity(loss, "objective"))}, "train");
     std::vector<gw::Node> initializers;
     for (const gw::Variable& variable : graph.variables()) initializers.push_back(variable.initializer());
     gw::group(initializers, "init");
     outputs.insert(outputs.end(), reals.begin(), reals.end());
   } else {
-    name_all(gradients_or_zeros(loss, reals), "grad");
+    name_all(gradients_or_zeros(gw::identity(loss, "objective"), reals), "grad");
   }
   name_all(outputs, "out");
   return graph;
@@ -185,6 +185,37 @@ std::string run_derived(const gw::Graph& graph, const Recipe& recipe) {
   return run(graph, recipe, "derived");
 }
 
+/// Builds on a graph that has gradients and perhaps an optimizer already, and runs what it has added.
+std::string run_extended(const gw::Graph& graph, const Recipe& recipe) {
+  const Output loss = 3 * graph.tensor("objective");
+  const gw::Feeds feeds = feeds_of(graph, recipe);
+  gw::Session session(graph, {.threads = 1});
+  std::vector<Output> results;
+  if (recipe.trains()) {
+    const gw::Node train = minimize(recipe.optimizer, loss);
+    for (const gw::Node& target : {graph.node("init"), graph.node("train"), train, train})
+      session.run(feeds, target);
+    for (const gw::Variable& variable : graph.variables()) results.push_back(variable);
+  } else {
+    for (const gw::Feed& feed : feeds) {
+      if (is_floating(feed.tensor.dtype())) results.push_back(feed.tensor);
+    }
+    results = gradients_or_zeros(loss, results);
+  }
+  std::string json;
+  for (const Tensor& result : session.run(feeds, results)) json += to_json(result);
+  return json;
+}
+
+/// The results of the graph that has been through a file, if it can be built on just as the original.
+std::string run_reimported(const std::string& path, const Recipe& recipe) {
+  const gw::Graph graph = gw::import_graph(path);
+  // A third derivative may not exist.
+  if (recipe.order == 1 && run_extended(graph, recipe) != run_extended(build(recipe), recipe))
+    throw gw::Error("new gradients or steps differ from those on the original");
+  return run(graph, recipe);
+}
+
 void report(const std::string& label, const std::function<std::string()>& way) {
   std::string line;
   try {
@@ -208,6 +239,7 @@ int main(int argc, char** argv) {
       gw::export_graph(graph, stem + ".ours.pb");
       return run(graph, recipe);
     });
+    report(seed + " reimported", [&] { return run_reimported(stem + ".ours.pb", recipe); });
     report(seed + " imported", [&] { return run(gw::import_graph(stem + ".tf.pb"), recipe); });
     if (!recipe.trains())
       report(seed + " derived", [&] { return run_derived(gw::import_graph(stem + ".tf.pb"), recipe); });

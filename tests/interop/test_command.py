@@ -1,7 +1,9 @@
 """The `gradweave` command's output, and its exit status on bad input and wrong calls."""
 
 import json
+import pickle
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -144,3 +146,38 @@ def test_output_that_cannot_be_written_is_no_signal(program):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert process.returncode == 0
+
+
+def test_events_follows_links_and_says_what_it_leaves_out(tf, gradweave, tmp_path):
+    with tf.summary.create_file_writer(f"{tmp_path}/elsewhere").as_default():
+        for step in [0, 1, 2, 0, 1, 2]:
+            tf.summary.scalar("loss", 1, step)
+        tf.summary.flush()
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "logs/circle").symlink_to(tmp_path / "logs")
+    result = gradweave("events logs --csv")
+    assert [line.split(",")[0] for line in result.stdout.splitlines()] == ["run"] + ["linked"] * 3
+    assert "3 points are left out" in result.stderr
+
+
+def test_a_format_that_is_not_read_is_named_with_a_way_to_convert_it(tf, gradweave, tmp_path):
+    model = tf.keras.Sequential([tf.keras.Input([2]), tf.keras.layers.Dense(1)])
+    model.save(tmp_path / "m.keras")
+    model.save(tmp_path / "m.h5")
+    with zipfile.ZipFile(tmp_path / "m.pt", "w") as archive:
+        archive.writestr("m/data.pkl", pickle.dumps({}))
+    double = tf.function(lambda x: 2 * x).get_concrete_function(tf.TensorSpec([1]))
+    (tmp_path / "m.tflite").write_bytes(tf.lite.TFLiteConverter.from_concrete_functions([double]).convert())
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        session.run(v1.Variable(1.0).initializer)
+        for sharded in [False, True]:
+            (tmp_path / str(sharded)).mkdir()
+            v1.train.Saver(write_version=1, sharded=sharded).save(session, f"{tmp_path}/{sharded}/m.ckpt")
+
+    for name, kind in {"m.keras": "Keras", "m.h5": "HDF5", "m.pt": "PyTorch", "m.tflite": "Lite"}.items():
+        for subcommand in ["graph", "checkpoint"]:
+            assert kind in gradweave(f"{subcommand} {name}", status=1).stderr.partition("does not read")[0]
+    for path in ["False", "False/m.ckpt", "True", "True/m.ckpt"]:
+        assert "V1 format" in gradweave(f"checkpoint {path}", status=1).stderr

@@ -4,6 +4,7 @@ import signal
 
 import numpy as np
 import pytest
+from board import LOADERS, eventually, tensorboard
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def left_alone(run, data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("whole")
+    folder = tmp_path_factory.mktemp("runs") / "whole"
     run("fit_driver", data, folder, 1)
     return folder
 
@@ -49,3 +50,20 @@ def test_tensorflow_trains_on_from_the_checkpoint_and_moves_the_statistics(tf, d
         session.run("train/AdamW", {"input:0": arrays["x_test"][..., None], "target:0": arrays["y_test"]})
         assert session.run("global_step:0") == 31
         assert (session.run("sequential/batch_norm/moving_mean:0") != before).all()
+
+
+@pytest.mark.parametrize("loader", LOADERS)
+def test_the_hparams_table_has_the_validation_scores(tensorboard_program, left_alone, loader):
+    query = {"allowedStatuses": ["STATUS_UNKNOWN"], "sliceSize": 10}
+    wanted = {(run, tag) for run in ["train", "validation"] for tag in ["loss", "accuracy"]}
+    with tensorboard(tensorboard_program, left_alone.parent, loader) as board:
+
+        def metrics():
+            groups = board.get("hparams/session_groups", query)["sessionGroups"]
+            return {
+                (value["name"]["group"], value["name"]["tag"])
+                for group in groups
+                for value in group["metricValues"]
+            }
+
+        assert eventually(lambda: metrics() == wanted, "the four scores")

@@ -200,6 +200,25 @@ def test_other_demos_load_no_mpi_and_refuse_mpirun(program, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    "launcher", ["SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0", "SLURM_PROCID=1", "PMI_SIZE=2"]
+)
+def test_one_of_several_processes_does_not_train_alone(program, data, tmp_path, launcher):
+    command = ["env", *launcher.split(), program("mnist_lenet"), "--data", data / "full.npz", "--steps=1"]
+    assert "does not find the others" in call(*command, status=1, cwd=tmp_path).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_batch_script_may_start_a_single_process(program, data, tmp_path):
+    batch = ["SLURM_JOB_ID=7", "SLURM_NTASKS=2", "SLURM_PROCID=0"]
+    assert (
+        "Accuracy"
+        in call(
+            "env", *batch, program("mnist_lenet"), "--data", data / "full.npz", "--steps=1", cwd=tmp_path
+        ).stdout
+    )
+
+
 def test_the_manuals_fit(program, data, tmp_path):
     command = [program("example_distributed_1"), data / "full.npz"]
     (tmp_path / "alone").mkdir()

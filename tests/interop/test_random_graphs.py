@@ -3,6 +3,7 @@
 Each recipe is built with TensorFlow's API and run by TensorFlow. These must agree with that:
   built      the same recipe, built with gradweave's API and run by gradweave
   exported   that graph, with gradweave's gradients and optimizers, run by TensorFlow
+  reimported the same file run by gradweave, where new gradients and steps must give the original's bits
   imported   TensorFlow's graph, with its gradients and optimizers, run by gradweave
   derived    gradweave's gradients of TensorFlow's graph
 GRADWEAVE_GRAPHS=FIRST:END tries other seeds.
@@ -156,7 +157,7 @@ def disagreement(trial, way):
     return None
 
 
-@pytest.mark.parametrize("way", ["built", "exported", "imported", "derived"])
+@pytest.mark.parametrize("way", ["built", "exported", "reimported", "imported", "derived"])
 def test_results_agree_with_tensorflow(trials, way):
     problems = [
         f"seed {trial['recipe'].seed}: {problem}\n{trial['recipe'].text(with_values=False)}"

@@ -110,3 +110,74 @@ def test_a_tensor_above_2_gib_is_saved_and_resumed_in_little_more_memory(tf, run
         assert (values.shape, values[-1], values.sum()) == ((count,), 300, 321)
     finally:
         (tmp_path / "model.ckpt-0.data-00000-of-00001").unlink()
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+@pytest.mark.parametrize("kind", ["averages", "renamed", "swapped", "partitioned"])
+def test_a_restore_gives_what_the_graphs_saver_gives(tf, v1, run, tmp_path, kind, use_resource):
+    parts = v1.fixed_size_partitioner(2, axis=1) if kind == "partitioned" else None
+    v = v1.get_variable("v", [3, 5], partitioner=parts, use_resource=use_resource)
+    w = v1.get_variable("w", [3, 5], use_resource=use_resource)
+    out = tf.identity(tf.convert_to_tensor(v) + (0 if kind == "renamed" else 2 * w), "out")
+    averages = v1.train.ExponentialMovingAverage(0.5)
+    setup = [v.assign_add(tf.ones([3, 5])), averages.apply([v, w])] if kind == "averages" else []
+    plain = v1.train.Saver()
+    names = {
+        "averages": averages.variables_to_restore(),
+        "renamed": {"weights": v},
+        "swapped": {"v": w, "w": v},
+    }
+    saver = v1.train.Saver(names.get(kind))
+    with v1.Session() as session:
+        for step in [v1.global_variables_initializer(), *setup]:
+            session.run(step)
+        (plain if kind == "averages" else saver).save(session, f"{tmp_path}/m")
+        saver.export_meta_graph(f"{tmp_path}/m.meta")
+        saver.restore(session, f"{tmp_path}/m")
+        run("gradweave", "run", "m.meta", "--checkpoint=m", "--fetch=out=out.npy", cwd=tmp_path)
+        np.testing.assert_allclose(np.load(tmp_path / "out.npy"), session.run(out), atol=1e-6)
+
+
+@pytest.mark.parametrize("first_name", ["", "a"])
+def test_variables_with_one_shared_name_are_one(tf, v1, run, tmp_path, first_name):
+    a = tf.raw_ops.VariableV2(shape=[], dtype=tf.float32, shared_name=first_name, name="a")
+    b = tf.raw_ops.VariableV2(shape=[], dtype=tf.float32, shared_name="a", name="b")
+    v1.assign(a, 1.0, name="init")
+    v1.assign_add(b, 2.0, name="add")
+    v1.train.export_meta_graph(f"{tmp_path}/g.meta")
+    with v1.Session() as session:
+        assert [session.run(name) for name in ["init:0", "add:0", "a:0"]] == [1, 3, 3]
+    result = run("gradweave", "run", "g.meta", "--init=init", "--target=add", "--fetch=a", cwd=tmp_path)
+    assert result.stdout.split()[-1] == "3"
+
+
+def test_what_tensorflow_has_no_kernel_for_is_exported_in_a_form_that_it_runs(tf, v1, run, tmp_path):
+    run("export_driver", tmp_path)
+    tf.import_graph_def(v1.GraphDef.FromString((tmp_path / "graph.pb").read_bytes()), name="")
+    results = list(tmp_path.glob("*.npy"))
+    assert len(results) == 7
+    with v1.Session() as session:
+        for file in results:
+            np.testing.assert_allclose(
+                session.run(f"{file.stem}:0"), np.load(file), atol=1e-4, err_msg=file.stem
+            )
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_integers_at_the_ends_of_their_range(tf, v1, run, tmp_path, dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    edges = np.array([low, low + 1, -7, -2, 1, 3, high - 1, high], dtype)
+    x, y = tf.constant(edges[:, None]), tf.constant(edges)
+    math = tf.math
+    results = [
+        op(x, y) for op in [math.floordiv, math.floormod, math.maximum, math.less, math.add, math.multiply]
+    ]
+    results += [op(y) for op in [tf.sign, tf.abs, tf.negative, tf.nn.relu, tf.argmax, tf.argmin, tf.cumsum]]
+    results += [tf.cast(y, to) for to in ["uint8", "int32", "float32", "bool"]]
+    results += [math.top_k(y, 3).indices, tf.one_hot(y, 4), tf.reduce_max(y), tf.reduce_sum(y)]
+    v1.train.export_meta_graph(f"{tmp_path}/g.meta")
+    fetches = [f"--fetch={result.name}={index}.npy" for index, result in enumerate(results)]
+    run("gradweave", "run", "g.meta", *fetches, cwd=tmp_path)
+    with v1.Session() as session:
+        for index, expected in enumerate(session.run(results)):
+            np.testing.assert_array_equal(np.load(tmp_path / f"{index}.npy"), expected, results[index].name)

@@ -5,6 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -26,3 +28,14 @@ def test_the_commands_print_what_the_page_says(program, tmp_path):
     )
     assert float(trained.removeprefix("Accuracy: ")) > 0.95
     assert [served] == blocks("text")
+
+
+@pytest.mark.parametrize("name", ["iris", "wine"])
+def test_its_model_learns_real_tables(run, tmp_path, name):
+    table = getattr(pytest.importorskip("sklearn.datasets"), f"load_{name}")()
+    rows = [[*row, table.target_names[label]] for row, label in zip(table.data, table.target, strict=True)]
+    lines = [",".join(map(str, row)) for row in [[*table.feature_names, "state"], *rows]]
+    (tmp_path / "table.csv").write_text("\n".join(lines))
+    results = [run("table_driver", tmp_path / "table.csv", seed) for seed in range(5)]
+    assert [result.stderr for result in results] == [""] * 5
+    assert min(float(result.stdout) for result in results) >= 0.9

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -76,6 +77,16 @@ class AtomicFile {
   std::filesystem::path path_;
   OutputFile temporary_;
   bool committed_ = false;
+};
+
+/// Makes the folder, and holds it against all other locks on it until it is destroyed or the process ends.
+class FolderLock : public FileHandle {
+ public:
+  /// Nothing if another holds it.
+  static std::optional<FolderLock> acquire(const std::filesystem::path& folder);
+
+ private:
+  using FileHandle::FileHandle;
 };
 
 /// For a file that is one record, within the limit on those. Also reads pipes.

@@ -99,8 +99,16 @@ void infer(GraphState& graph, const OpDef& op, const std::vector<Output>& inputs
 
 /// Seeds of zero ask for a stream of the graph's choice, as in TensorFlow.
 void choose_stream(GraphState& graph, NodeRecord& node) {
-  if (node.attrs.get<int64_t>("seed", 0) != 0 || node.attrs.get<int64_t>("seed2", 0) != 0) return;
-  node.lineage = mix_hash(node.lineage, graph.random_nodes_by_lineage[node.lineage]++);
+  const auto given = node.attrs.get<int64_t>("seed2", 0);
+  if (node.attrs.get<int64_t>("seed", 0) != 0 || given != 0) {
+    graph.given_streams.insert(given);
+    return;
+  }
+  // An imported graph brings the streams along that its original chose.
+  const uint64_t lineage = node.lineage;
+  do {
+    node.lineage = mix_hash(lineage, graph.random_nodes_by_lineage[lineage]++);
+  } while (graph.given_streams.contains(static_cast<int64_t>(node.lineage >> 1 | 1)));
   node.attrs.set("seed", static_cast<int64_t>(graph.seed));
   node.attrs.set("seed2", static_cast<int64_t>(node.lineage >> 1 | 1));
 }

@@ -5,6 +5,7 @@
 #include <gradweave/core/session.h>
 
 #include <deque>
+#include <unordered_set>
 
 #include "graph/names.h"
 #include "graph/signature.h"
@@ -78,6 +79,8 @@ struct GraphState {
   /// For the scopes that got a number, so that entering one again gives the same variable keys.
   std::unordered_map<std::string, std::string> written_paths;
   std::unordered_map<uint64_t, uint64_t> random_nodes_by_lineage;
+  /// The "seed2" of the random nodes that came with one.
+  std::unordered_set<int64_t> given_streams;
   std::deque<ScopeFrame> scopes{1};
 
   const TensorInfo& info(Edge edge) const { return nodes[edge.node].outputs[edge.output]; }

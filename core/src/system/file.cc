@@ -1,6 +1,7 @@
 #include "core/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -171,6 +172,14 @@ void AtomicFile::commit() {
   temporary_.sync();
   rename_file(temporary_.path(), path_);
   committed_ = true;
+}
+
+std::optional<FolderLock> FolderLock::acquire(const fs::path& folder) {
+  make_folder(folder);
+  FolderLock lock(folder, O_RDONLY | O_DIRECTORY, "open");
+  // A file system without locks is no reason not to train.
+  if (::flock(lock.descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return std::nullopt;
+  return lock;
 }
 
 std::string read_file(const fs::path& path) {

@@ -26,6 +26,16 @@ struct BrainFloat {
   operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
 };
 
+/// The bits of the nearest 16-bit real with this many bits of fraction. Ties go to the even one.
+uint16_t round_to_16_bits(double value, int fraction_bits) {
+  const int bias = (1 << (14 - fraction_bits)) - 1, infinity = (2 * bias + 1) << fraction_bits;
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  if (!std::isfinite(value)) return sign | infinity | (std::isnan(value) ? 1 << (fraction_bits - 1) : 0);
+  const int exponent = std::max(std::ilogb(value), 1 - bias);
+  const auto units = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
+  return sign | std::min(((exponent + bias - 1) << fraction_bits) + units, infinity);
+}
+
 template <class Visitor>
 bool visit_arithmetic(DType dtype, const Visitor& visit) {
   switch (dtype) {
@@ -61,6 +71,12 @@ To convert_one(From value) {
 }
 
 void convert(const Tensor& source, DType dtype, void* target) {
+  if ((dtype == DType::float16 || dtype == DType::bfloat16) && source.dtype() != DType::string) {
+    std::ranges::transform(source.to_vector<double>(), static_cast<uint16_t*>(target), [&](double value) {
+      return round_to_16_bits(value, dtype == DType::float16 ? 10 : 7);
+    });
+    return;
+  }
   bool converted = false;
   visit_arithmetic(dtype, [&]<class To>(To) {
     const auto read = [&]<class From>(From) {
@@ -125,7 +141,8 @@ void Tensor::read_item(DType wanted, void* value) const {
 
 Tensor convert_number(const Tensor& number, DType dtype) {
   Tensor converted = number.cast(dtype);
-  if (!is_floating(dtype) && converted.item<double>() != number.item<double>()) {
+  if (!is_floating(dtype) && dtype != DType::float16 && dtype != DType::bfloat16 &&
+      converted.item<double>() != number.item<double>()) {
     fail("the number {} does not fit the type {}", to_string(number), dtype);
   }
   return converted;

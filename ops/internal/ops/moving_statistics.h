@@ -1,18 +1,26 @@
-// How an optimizer finds the moving statistics that go with its step. The link is kept in the graph, as two
-// attributes of the node that updates them, so it needs no registry and survives export and import.
+// How an optimizer finds the moving statistics that go with its step. The link is kept in the graph, so it
+// needs no registry.
 #pragma once
 
-#include <gradweave/core/node.h>
-
-#include <set>
+#include <gradweave/core/graph.h>
 
 namespace gradweave {
 
-/// Ties `updates` to the steps that train `parameter` with a gradient that depends on the batch's
-/// `statistic`.
-void tie_statistics(const std::vector<Node>& updates, const Variable& parameter, const Output& statistic);
+/// On the writes that optimizers see to. The importer also finds them in TensorFlow's graphs.
+inline constexpr const char* moving_statistic_attr = "_gradweave_moving_statistic";
 
-/// The updates that go with a step that trains the variables of these `keys` by `gradients`.
-std::vector<Node> statistics_updates(const std::set<std::string>& keys, const std::vector<Output>& gradients);
+struct StatisticUpdate {
+  Node write;
+  /// The key of its layer's scale.
+  std::string gamma;
+  /// The node that measures the batch.
+  Node source;
+};
+
+/// The key of the `gamma` that goes with this variable, if its name is that of a moving statistic; else "".
+std::string gamma_of_statistic(std::string_view key);
+
+/// All of the graph's, in order of creation.
+std::vector<StatisticUpdate> statistic_updates(const Graph& graph);
 
 }  // namespace gradweave

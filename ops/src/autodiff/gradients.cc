@@ -16,7 +16,8 @@ Place place_of(const Output& tensor) { return {tensor.node().id(), tensor.index(
 /// A variable's gradient is collected at its storage, which every way of reading it passes through.
 Output source_of(const Output& x) {
   const Node& node = x.node();
-  const bool is_read = node.type() == "Identity" && node.input(0).node().op().kind == OpKind::variable;
+  const bool is_read = node.type() == "Identity" && node.op().gradient == pass_gradient &&
+                       node.input(0).node().op().kind == OpKind::variable;
   return is_read ? node.input(0) : x;
 }
 
@@ -81,12 +82,13 @@ class BackwardPass {
     if (std::ranges::none_of(incoming, [](const Output& gradient) { return bool(gradient); })) return;
 
     const Scope scope = scope_of(node);
+    Node shared;
     for (int index = 0; index < node.input_count(); ++index) {
       const Output input = node.input(index);
       if (!carries_gradient(input) ||
           (!sources_.contains(place_of(input)) && !between_.contains(input.node().id())))
         continue;
-      if (const Output term = ask({node, index, incoming})) terms_[place_of(input)].push_back(term);
+      if (const Output term = ask({node, index, incoming, &shared})) terms_[place_of(input)].push_back(term);
     }
   }
 

@@ -2,8 +2,12 @@
 // further passes reduce the pieces' results. That keeps sums accurate and gives the threads work to share.
 #include "compute/reduction.h"
 
+#include <numeric>
+#include <utility>
+
 #include "compute/isa.h"
 #include "compute/strided_view.h"
+#include "support/numbers.h"
 
 namespace gradweave {
 namespace {
@@ -94,6 +98,48 @@ Kernel reduction_kernel(const std::string& op, const TensorInfo& input, const Di
             }
           },
           static_cast<size_t>(2 * half), 0, static_cast<double>(input.shape.size())};
+}
+
+Kernel integer_mean_kernel(const TensorInfo& input, const Dims& axes, int64_t results) {
+  // By axis: how far a step along it moves among the results.
+  Dims strides(input.shape.rank());
+  for (int64_t axis = input.shape.rank(), stride = 1; axis-- > 0;) {
+    if (std::ranges::binary_search(axes, axis)) continue;
+    strides[axis] = std::exchange(stride, stride * input.shape[axis]);
+  }
+  return {[=, dtype = input.dtype, shape = input.shape](const Buffers& data) {
+            auto* sums = data.scratch<__int128>();
+            std::fill_n(sums, results, 0);
+            const Indices values(dtype, data.inputs[0]);
+            const int64_t count = shape.size(), width = shape.rank() == 0 ? 1 : shape[-1];
+            for (int64_t first = 0; first < count; first += width) {
+              int64_t place = 0;
+              for (int64_t axis = shape.rank() - 1, rest = first / width; axis-- > 0; rest /= shape[axis])
+                place += rest % shape[axis] * strides[axis];
+              for (int64_t column = 0; column < width; ++column)
+                sums[place + (column == 0 ? 0 : column * strides.back())] += values[first + column];
+            }
+            for (int64_t place = 0; place < results; ++place) {
+              const auto mean = static_cast<int64_t>(count == 0 ? 0 : sums[place] / (count / results));
+              store_index(dtype, data.outputs[0], place, mean);
+            }
+          },
+          static_cast<size_t>(checked_product(results, sizeof(__int128)))};
+}
+
+Kernel prepare_l2_loss(const OpContext& context) {
+  return for_real(context.dtype(0), [&]<class T>(T) -> Kernel {
+    const int64_t count = context.shape(0).size(), pieces = ceil_div(count, elements_per_task);
+    return {[=, squares = real_kernels<T>().sum_of_squares](const Buffers& data) {
+              T* sums = data.scratch<T>();
+              parallel_for(pieces, [&](int64_t piece, int) {
+                const int64_t first = piece * elements_per_task;
+                sums[piece] = squares(data.in<T>(0) + first, std::min(elements_per_task, count - first));
+              });
+              *data.out<T>() = static_cast<T>(std::accumulate(sums, sums + pieces, 0.0) / 2);
+            },
+            pieces * sizeof(T), 0, 2.0 * static_cast<double>(count)};
+  });
 }
 
 void sum_parts(DType dtype, const void* first_part, void* sum, int64_t parts, int64_t count) {

@@ -15,7 +15,7 @@ using plan::Value;
 /// Each has at most three inputs, so their operands fit in a MapChain.
 constexpr size_t most_members = MapChain::most_operands / 4;
 
-bool is_map(const Step& step) { return is_builtin(step) && step.op->prepare == prepare_map; }
+bool is_map(const Step& step) { return step.op && step.op->prepare == prepare_map && is_builtin(step); }
 
 int64_t count_of(const Step& step) { return step.outputs[0].shape.size(); }
 

@@ -73,7 +73,8 @@ void fuse_convolution_gradients(plan::Rewriter& rewriter) {
     const Step& source = *inputs[0].step;
     return source.type == type && source.use_counts[0] == readers &&
            source.outputs[0].shape == inputs[0].shape &&
-           (type != "ReluGrad" || (is_builtin(source) && source.inputs[0].shape == source.inputs[1].shape));
+           (type == "ReluGrad" ? is_builtin(source) && source.inputs[0].shape == source.inputs[1].shape
+                               : !source.op);
   };
   if (is_only_for(group.size(), "Unpool2x2")) {
     slots.winners = take(inputs[0].step->inputs[1]);

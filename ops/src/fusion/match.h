@@ -5,11 +5,12 @@
 
 #include "compute/prepacking.h"
 #include "core/program.h"
+#include "ops/identity.h"
 
 namespace gradweave {
 
 /// Whether the step is still an op, and one that the rules know.
-inline bool is_builtin(const plan::Step& step) { return step.op != nullptr; }
+inline bool is_builtin(const plan::Step& step) { return step.op && is_builtin(*step.op); }
 inline bool is_op(const plan::Step& step, std::string_view type) {
   return step.type == type && is_builtin(step);
 }

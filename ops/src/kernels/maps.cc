@@ -72,7 +72,7 @@ MapFunction find_for_any_type(const char* op) {
   if (is(op, "Square")) return map([](T x) -> T { return x * x; });
   if (is(op, "Neg")) return map([](T x) -> T { return -x; });
   if (is(op, "Abs")) return map([](T x) -> T { return x > 0 ? x : 0 - x; });
-  if (is(op, "Sign")) return map([](T x) -> T { return x > 0 ? 1 : 0 - x > 0 ? -1 : x; });
+  if (is(op, "Sign")) return map([](T x) -> T { return x > 0 ? 1 : x <= 0 && x != 0 ? -1 : x; });
   if (is(op, "Relu")) return map([](T x) -> T { return larger<T>(x, 0); });
   return nullptr;
 }

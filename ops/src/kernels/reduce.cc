@@ -78,9 +78,26 @@ void channel_sums(const T* x, const T* x_centre, const T* y, const T* y_centre, 
   for (; row < rows; ++row) add_rows.template operator()<1>(row);
 }
 
+/// With enough partial sums that no addition waits for the one before.
+template <class T>
+T sum_of_squares(const T* x, int64_t count) {
+  constexpr int ways = 64;
+  T partial[ways] = {};
+  int64_t done = 0;
+  for (; done + ways <= count; done += ways) {
+#pragma GCC unroll 64
+    for (int way = 0; way < ways; ++way) partial[way] += x[done + way] * x[done + way];
+  }
+  T rest = 0;
+  for (; done < count; ++done) rest += x[done] * x[done];
+  return rest + reduce_row<Sum<T>>(partial, ways);
+}
+
 }  // namespace
 
 void add_reductions(Table& table) {
+  table.float32.sum_of_squares = sum_of_squares<float>;
+  table.float64.sum_of_squares = sum_of_squares<double>;
   table.find_reduction = find_reduction;
   table.float32.channel_sums = channel_sums<float>;
   table.float64.channel_sums = channel_sums<double>;

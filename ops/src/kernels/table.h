@@ -77,6 +77,7 @@ struct RealKernels {
   /// For each channel, the sum of (y - y_centre) and of (y - y_centre) (x - x_centre).
   void (*channel_sums)(const T* x, const T* x_centre, const T* y, const T* y_centre, T* sums, T* products,
                        int64_t rows, int64_t channels);
+  T (*sum_of_squares)(const T* x, int64_t count);
   /// Uniform in [0, 1): elements `first` onwards of a stream's draw. `first` is a multiple of `random_block`.
   void (*uniform)(uint64_t key, uint64_t draw, int64_t first, T* output, int64_t count);
   ImageKernels<T> images;

@@ -1,48 +1,42 @@
 #include "ops/moving_statistics.h"
 
-#include <gradweave/core/graph.h>
-#include <gradweave/ops/table.h>
+#include "ops/identity.h"
 
 namespace gradweave {
 namespace {
 
-// TensorFlow carries attributes that begin with an underscore along without asking what they mean.
-constexpr const char* parameter_attr = "_trained_with";
-constexpr const char* source_attr = "_statistics_of";
-
-/// By node id: whether any of `outputs` depends on it.
-std::vector<bool> mark_needed(const std::vector<Node>& nodes, const std::vector<Output>& outputs) {
-  std::vector<bool> needed(nodes.size());
-  for (const Output& output : outputs) needed[output.node().id()] = true;
-  for (size_t id = nodes.size(); id-- > 0;) {
-    if (!needed[id]) continue;
-    for (const Output& input : nodes[id].inputs()) needed[input.node().id()] = true;
+/// The node that measures a batch, if only a little arithmetic lies between it and `value`.
+Node source_of_statistic(const Output& value) {
+  constexpr size_t most_nodes = 32;
+  std::vector<Node> nearest{value.node()};
+  for (size_t next = 0; next < std::min(nearest.size(), most_nodes); ++next) {
+    Node node = nearest[next];
+    if (is_op(node, {"FusedBatchNormV3", "Mean"})) return node;
+    if (!is_op(node,
+               {"Mul", "Sub", "Add", "AddV2", "StopGradient", "Identity", "Squeeze", "Reshape", "Cast"}))
+      continue;
+    for (const Output& input : node.inputs()) {
+      if (is_floating(input.dtype())) nearest.push_back(input.node());
+    }
   }
-  return needed;
+  return {};
 }
 
 }  // namespace
 
-void tie_statistics(const std::vector<Node>& updates, const Variable& parameter, const Output& statistic) {
-  const Node source =
-      statistic.node().type() == "StopGradient" ? statistic.node().input(0).node() : statistic.node();
-  const Graph graph = parameter.graph();
-  const Scope after = graph.control_dependencies(updates);
-  graph.add(builtin_op("NoOp"), {}, {{parameter_attr, parameter.key()}, {source_attr, source.name()}},
-            "update");
+std::string gamma_of_statistic(std::string_view key) {
+  for (const std::string_view name : {"/moving_mean", "/moving_variance"}) {
+    if (key.ends_with(name)) return std::string(key.substr(0, key.size() - name.size())) + "/gamma";
+  }
+  return "";
 }
 
-std::vector<Node> statistics_updates(const std::set<std::string>& keys,
-                                     const std::vector<Output>& gradients) {
-  const Graph graph = gradients.at(0).graph();
-  const std::vector<Node> nodes = graph.nodes();
-  std::vector<bool> needed;
-  std::vector<Node> updates;
-  for (const Node& node : nodes) {
-    if (!node.attrs().contains(parameter_attr)) continue;
-    if (!keys.contains(node.attrs().get<std::string>(parameter_attr))) continue;
-    if (needed.empty()) needed = mark_needed(nodes, gradients);
-    if (needed[graph.node(node.attrs().get<std::string>(source_attr)).id()]) updates.push_back(node);
+std::vector<StatisticUpdate> statistic_updates(const Graph& graph) {
+  std::vector<StatisticUpdate> updates;
+  for (const Node& node : graph.nodes()) {
+    if (!node.attrs().contains(moving_statistic_attr) || !is_op(node, {"AssignSub", "Assign"})) continue;
+    if (const Node source = source_of_statistic(node.input(1)))
+      updates.push_back({node, gamma_of_statistic(node.input(0).node().name()), source});
   }
   return updates;
 }

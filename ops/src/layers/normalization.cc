@@ -24,9 +24,10 @@ Output BatchNorm::apply(const Output& x) const {
   const BatchNormResult batch = batch_norm(x, gamma, beta, {options_.epsilon});
   const Scope scope = x.graph().scope("moving_statistics");
   const auto follow = [&](const Variable& moving, const Output& current) {
-    return assign_sub(moving, (moving - current) * (1 - options_.momentum)).node();
+    const Output move = (moving - current) * (1 - options_.momentum);
+    return x.graph().add(builtin_op("AssignSub"), {moving.ref(), move}, {{moving_statistic_attr, true}});
   };
-  tie_statistics({follow(mean, batch.mean), follow(variance, batch.variance)}, gamma, batch.mean);
+  group({follow(mean, batch.mean), follow(variance, batch.variance)}, "update");
   return batch.output;
 }
 

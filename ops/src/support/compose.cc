@@ -52,9 +52,9 @@ int known_rank(const Output& tensor) {
 
 Node shared_by_inputs(const GradientContext& context,
                       const std::function<Node(const std::string& name)>& build) {
-  const Graph graph = context.node.graph();
-  const std::string name = graph.scope_path() + "all";
-  return graph.contains(name) ? graph.node(name) : build(name + '/');
+  if (!context.shared) return build("all");
+  if (!*context.shared) *context.shared = build("all");
+  return *context.shared;
 }
 
 Output no_second_derivative(const GradientContext& /*context*/) {

@@ -2,6 +2,8 @@
 
 #include <gradweave/optim/world.h>
 
+#include "core/file.h"
+
 namespace gradweave {
 
 struct TrainingRunOptions {
@@ -19,12 +21,12 @@ struct TrainingRunOptions {
 /// one, and only rank 0 touches the folder.
 class TrainingRun {
  public:
+  /// Throws if another training is using the folder.
   TrainingRun(const Session& session, TrainingRunOptions options);
 
   /// Restores the session, and gives all ranks the variables of rank 0. Returns its progress: what was saved,
   /// and for all else what `fresh` has.
   Progress start(Progress fresh = {});
-  bool has_resumed() const { return has_resumed_; }
 
   /// Whether this process logs and saves.
   bool writes() const { return saver_.has_value(); }
@@ -38,8 +40,8 @@ class TrainingRun {
  private:
   Session session_;
   TrainingRunOptions options_;
+  std::optional<FolderLock> lock_;
   std::optional<Saver> saver_;
-  bool has_resumed_ = false;
   int64_t first_step_ = 1;
   std::vector<summary::Writer> writers_;
 };

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "core/fail.h"
+#include "optim/launcher.h"
 
 namespace gradweave::mpi {
 namespace {
@@ -39,6 +40,15 @@ Connection& connection() {
 /// Open MPI's mpirun, Slurm's srun and MPICH's mpiexec each set one of these.
 bool has_launcher() {
   return std::getenv("OMPI_COMM_WORLD_SIZE") || std::getenv("PMIX_RANK") || std::getenv("PMI_RANK");
+}
+
+/// Each of several processes that stayed alone would take itself for rank 0, and write to the same folder.
+bool stay_alone() {
+  if (!is_one_of_several()) return false;
+  fail(
+      "this is one of several processes, but MPI does not find the others. Start them with the mpirun of the "
+      "MPI "
+      "that the program is linked with, or with 'srun --mpi=pmix'");
 }
 
 bool is_done(MPI_Request& request) {
@@ -118,14 +128,14 @@ bool connect() {
   int is_started = 0;
   MPI_Initialized(&is_started);
   if (!is_started) {
-    if (!has_launcher()) return false;
+    if (!has_launcher()) return stay_alone();
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
     std::atexit(finalize);
   }
   int count = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &count);
-  if (count == 1) return false;
+  if (count == 1) return stay_alone();
 
   Connection& own = connection();
   MPI_Comm_dup(MPI_COMM_WORLD, &own.ranks);

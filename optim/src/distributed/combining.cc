@@ -79,20 +79,14 @@ std::vector<Gradient> averaged(const World& world, std::vector<Gradient> gradien
   return gradients;
 }
 
-std::vector<Node> averaged_statistics(const World& world, const std::vector<Node>& updates) {
-  if (world.size() == 1) return updates;
-  // Each update is a group of writes `statistic -= move`, and of whatever the layer had to wait for.
-  std::vector<Node> writes, result;
-  std::vector<Output> moves;
-  for (const Node& update : updates) {
-    for (const Node& member : update.control_inputs())
-      (member.type() == "AssignSub" ? writes : result).push_back(member);
-  }
-  for (const Node& write : writes) moves.push_back(write.input(1));
-  const std::vector<Output> means = combine(world, moves, Combine::mean);
-  for (auto mean = means.begin(); const Node& write : writes)
-    result.push_back(write.graph().add(write.op(), {write.input(0), *mean++}, {}, "move_statistic"));
-  return result;
+std::vector<Node> averaged_statistics(const World& world, std::vector<Node> writes) {
+  if (world.size() == 1) return writes;
+  std::vector<Output> values;
+  for (const Node& write : writes) values.push_back(write.input(1));
+  const std::vector<Output> means = combine(world, values, Combine::mean);
+  for (auto mean = means.begin(); Node & write : writes)
+    write = write.graph().add(write.op(), {write.input(0), *mean++}, {}, "move_statistic");
+  return writes;
 }
 
 }  // namespace gradweave

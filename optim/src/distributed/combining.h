@@ -16,6 +16,6 @@ std::vector<Output> combine(const World& world, std::vector<Output> values, Comb
 std::vector<Gradient> averaged(const World& world, std::vector<Gradient> gradients);
 
 /// In place of BatchNorm's `updates`, nodes that move its statistics by the mean of the ranks' moves.
-std::vector<Node> averaged_statistics(const World& world, const std::vector<Node>& updates);
+std::vector<Node> averaged_statistics(const World& world, std::vector<Node> writes);
 
 }  // namespace gradweave

@@ -4,10 +4,14 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "model/feeder.h"
-#include "model/fit_state.h"
+#include "core/session_access.h"
+#include "fit/calibration.h"
+#include "fit/fit_state.h"
+#include "fit/optimizer_state.h"
+#include "model/bad_row.h"
 #include "model/model_state.h"
 #include "optim/training_run.h"
+#include "optimizers/schedule_marks.h"
 
 namespace gradweave {
 namespace {
@@ -56,6 +60,22 @@ void check(const FitOptions& options) {
     fail("fit(): 'checkpoint_every' needs a 'logdir'");
 }
 
+void about_validation(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    fail("validation: {}", error.what());
+  }
+}
+
+bool is_finite(const Tensor& values) {
+  const auto all_finite = [](auto numbers) {
+    return std::ranges::all_of(numbers, [](auto number) { return std::isfinite(number); });
+  };
+  return values.dtype() == DType::float32 ? all_finite(values.values<float>())
+                                          : all_finite(values.values<double>());
+}
+
 /// One call of `fit`.
 class Fit {
  public:
@@ -66,46 +86,135 @@ class Fit {
         options_(options),
         is_verbose_(options.verbose && compiled_.world.rank() == 0),
         monitor_(choose_monitor(compiled_, options)),
-        feed_(compiled_.placeholders, data),
-        run_(model.session, {.folder = options.logdir,
-                             .world = compiled_.world,
-                             .checkpoint_every = options.checkpoint_every,
-                             .verbose = options.verbose}) {
-    check(options);
+        feed_(model.feeder(data, &compiled_)),
+        run_(model.session,
+             {.folder = options.logdir,
+              .world = compiled_.world,
+              .checkpoint_every = options.checkpoint_every,
+              .saver = {.pairing = [this](const Checkpoint& checkpoint) { return pair_with(checkpoint); }},
+              .verbose = options.verbose}) {
     // Bad validation data should not show only after a whole epoch.
-    if (const auto& validation = options.validation) {
-      Feeder(compiled_.placeholders,
-             *validation)(BatchStream(*validation, {.size = 1, .shuffle = false}).next_batch());
+    if (options.validation) {
+      Feeder feed = model.feeder(*options.validation, &compiled_);
+      about_validation([&] { feed(BatchStream(feed.data(), {.size = 1, .shuffle = false}).next_batch()); });
     }
     // A second training of the model gets another order than the first.
     state_.place.seed = mix_hash(model.graph.seed(), model.session.value(model.step).item<int64_t>());
     state_.totals.resize(compiled_.names.size());
+    const uint64_t fingerprint = state_.fingerprint = mix_hash(compiled_.fingerprint, data.size());
     state_.restore(run_.start(state_.to_progress()));
+    if (state_.step > 0 && run_.writes()) report_on_resuming(state_.fingerprint == fingerprint);
+    state_.fingerprint = fingerprint;
     if (run_.writes()) open_writers();
     if (!state_.epochs.empty()) status_.scores = state_.epochs.back();
   }
 
   History run() {
-    BatchStream batches(data_, {.size = options_.batch_size,
-                                .shuffle = options_.shuffle,
-                                .prefetch = options_.prefetch,
-                                .from = state_.place,
-                                .shard = compiled_.world.shard()});
+    BatchStream batches(feed_.data(), batching());
     state_.place = batches.place();
     while (!has_ended()) run_epoch(batches);
-    if (options_.keep_best) {
+    if (options_.keep_best && !state_.best_weights.empty()) {
       for (const auto& [key, values] : state_.best_weights)
         model_.session.set_value(model_.graph.variable(key), values);
+    } else if (state_.place.offset != 0) {
+      // After the last save, so that a resumed training does not differ from an unbroken one.
+      calibrate();
     }
+    check_variables();
     return {state_.epochs, monitor_.best_of(state_.epochs)};
   }
 
  private:
+  BatchOptions batching() const {
+    return {.size = options_.batch_size,
+            .shuffle = options_.shuffle,
+            .prefetch = options_.prefetch,
+            .from = state_.place,
+            .shard = compiled_.world.shard()};
+  }
+
+  RestoreOptions pair_with(const Checkpoint& checkpoint) const {
+    constexpr std::string_view totals = "gradweave/tensors/totals";
+    const int64_t scores =
+        checkpoint.contains(totals) ? checkpoint.read(totals).size() : std::ssize(compiled_.names);
+    if (scores != std::ssize(compiled_.names)) {
+      fail(
+          "'{}' holds a training with {} metrics, but the model has {}. To train on from its weights, call "
+          "load_weights on it and give fit a new logdir",
+          options_.logdir.string(), scores - 1, compiled_.names.size() - 1);
+    }
+    return pair_slots(model_.graph, compiled_.slots, model_.all_slots, checkpoint);
+  }
+
+  void report_on_resuming(bool is_same_training) {
+    if (options_.keep_best && state_.best_weights.empty() && !state_.epochs.empty()) {
+      model_.warn_once(
+          fmt::format("'{}' was trained without 'keep_best', so the weights of its best epoch are gone; only "
+                      "a better epoch will be kept",
+                      options_.logdir.string()));
+    }
+    if (!has_ended()) return;
+    const std::string message = fmt::format(
+        "'{}' holds {} training that has ended after {} epochs, so fit has loaded its weights and trains "
+        "nothing. Raise 'epochs', "
+        "'steps' or 'patience' to go on with it, or give fit a new logdir",
+        options_.logdir.string(), is_same_training ? "a" : "another", state_.epochs.size());
+    if (!is_same_training) {
+      model_.warn_once(message);
+    } else if (is_verbose_) {
+      fmt::print(stderr, "{}\n", message);
+    }
+  }
+
   void open_writers() {
     summary::Writer train = run_.open_writer("train");
     train.graph(model_.graph);
-    if (!options_.hparams.empty()) train.hparams(options_.hparams);
     if (options_.validation) run_.open_writer("validation");
+    // TensorBoard's table takes its metrics from the run with the hyperparameters, and from those below it.
+    if (!options_.hparams.empty())
+      (options_.validation ? run_.open_writer() : train).hparams(options_.hparams);
+  }
+
+  /// Warns of a rate of 0, and of a schedule that was all but over when the model was compiled with it.
+  void check_schedules() {
+    for (const Output& schedule : compiled_.schedules) {
+      const Attrs& marks = schedule.node().attrs();
+      const double first = marks.get<double>(first_rate_attr), last = marks.get<double>(final_rate_attr);
+      const auto rate = model_.session.run(schedule).item<double>();
+      const bool begins_late = state_.step == 0 && compiled_.first_step > 0 &&
+                               model_.session.value(model_.step).item<int64_t>() == compiled_.first_step;
+      if (first <= last || compiled_.world.rank() != 0 ||
+          (rate != 0 && !(begins_late && rate - last < (first - last) / 100)))
+        continue;
+      model_.warn_once(
+          fmt::format("the schedule '{}' has run its course, so the model learns little or nothing at this "
+                      "learning rate. Give it more steps, or "
+                      "begin one anew on model.steps_from_now() in place of global_step()",
+                      schedule.node().name()));
+    }
+  }
+
+  /// The step's own checks miss what only an optimizer's rule makes, as with a rate that is NaN.
+  void check_variables() {
+    read_session(model_.session, compiled_.written,
+                 [&](std::span<const Tensor> values, const RandomCounters&) {
+                   for (size_t index = 0; index < values.size(); ++index) {
+                     if (is_finite(values[index])) continue;
+                     fail(
+                         "'{}' is not finite after step {}; look at its initial value, and at the "
+                         "optimizer's learning rate and epsilon",
+                         compiled_.written[index].key(), state_.step);
+                   }
+                 });
+  }
+
+  void calibrate() { calibrate_statistics(model_, compiled_, feed_, options_.batch_size, state_.step); }
+
+  void save() {
+    check_variables();
+    Progress progress = state_.to_progress();
+    note_live_slots(compiled_.slots, progress);
+    run_.save(progress);
   }
 
   bool has_ended() const {
@@ -121,6 +230,7 @@ class Fit {
 
   void run_epoch(BatchStream& batches) {
     status_.epoch = state_.place.epoch + 1;
+    check_schedules();
     const auto batches_done = [&] { return ceil_div(state_.place.offset, options_.batch_size); };
     ProgressBar bar(epoch_label(), batches.batches_per_epoch(), {.done = batches_done()});
     for (bool goes_on = true; goes_on;) {
@@ -133,7 +243,7 @@ class Fit {
         bar.show(batches_done(), describe(to_scores(state_.place.offset)));
       }
       goes_on = !ends_epoch && !is_interrupted();
-      if (run_.writes() && (run_.is_checkpoint_due(state_.step) || !goes_on)) run_.save(state_.to_progress());
+      if (run_.writes() && (run_.is_checkpoint_due(state_.step) || !goes_on)) save();
     }
   }
 
@@ -144,7 +254,10 @@ class Fit {
       totals = model_.session.run(feed_(batches.next_batch()), compiled_.training_totals, compiled_.train,
                                   RunOptions{options_.profile});
     } catch (const Error& error) {
-      fail("epoch {}, step {}: {}", status_.epoch, state_.step + 1, error.what());
+      check_variables();
+      const std::string reason =
+          explain_by_row(model_.session, feed_, batching(), compiled_.inference_totals[0], error.what());
+      fail("epoch {}, step {}: {}", status_.epoch, state_.step + 1, reason.empty() ? error.what() : reason);
     }
     for (size_t index = 0; index < totals.size(); ++index)
       state_.totals[index] += totals[index].item<double>();
@@ -164,8 +277,10 @@ class Fit {
     status_.scores = to_scores(data_.size());
     std::ranges::fill(state_.totals, 0);
     log(0, status_.scores);
+    calibrate();
     if (options_.validation) {
-      const Scores scores = model_.evaluate(*options_.validation, options_.batch_size);
+      Scores scores;
+      about_validation([&] { scores = model_.evaluate(*options_.validation, options_.batch_size); });
       log(1, scores);
       for (const auto& [name, value] : scores) status_.scores[std::string(validation_prefix) + name] = value;
     }
@@ -214,7 +329,7 @@ class Fit {
   const bool is_verbose_;
   const Monitor monitor_;
   Feeder feed_;
-  /// Its writers are for training, and for validation.
+  /// Its first writers are for training and for validation.
   TrainingRun run_;
   FitState state_;
   FitStatus status_;
@@ -223,6 +338,7 @@ class Fit {
 }  // namespace
 
 History Model::fit(const Dataset& data, const FitOptions& options) {
+  check(options);
   return Fit(*state_, data, options).run();
 }
 

@@ -1,8 +1,6 @@
-#include "model/fit_state.h"
+#include "fit/fit_state.h"
 
 #include <cmath>
-
-#include "core/fail.h"
 
 namespace gradweave {
 namespace {
@@ -14,6 +12,7 @@ constexpr std::string_view best_prefix = "best/";
 
 Progress FitState::to_progress() const {
   Progress progress{step, place.to_numbers(), {{"totals", Tensor::of({totals.size()}, totals)}}};
+  progress.numbers["fingerprint"] = static_cast<int64_t>(fingerprint);
   for (size_t epoch = 0; epoch < epochs.size(); ++epoch) {
     for (const auto& [name, value] : epochs[epoch]) {
       Tensor& series = progress.tensors[std::string(history_prefix) + name];
@@ -28,12 +27,9 @@ Progress FitState::to_progress() const {
 void FitState::restore(const Progress& saved) {
   step = saved.step;
   place = DataPlace::from_numbers(saved.numbers).value_or(place);
+  if (saved.numbers.contains("fingerprint")) fingerprint = saved.numbers.at("fingerprint");
   for (const auto& [name, tensor] : saved.tensors) {
     if (name == "totals") {
-      if (tensor.size() != std::ssize(totals)) {
-        fail("the checkpoint was made with {} metrics, but the model has {}", tensor.size() - 1,
-             totals.size() - 1);
-      }
       totals = tensor.to_vector<double>();
     } else if (name.starts_with(best_prefix)) {
       best_weights[name.substr(best_prefix.size())] = tensor;

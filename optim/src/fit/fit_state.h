@@ -9,6 +9,8 @@ namespace gradweave {
 struct FitState {
   int64_t step = 0;
   DataPlace place;
+  /// Of the graph and the size of the data.
+  uint64_t fingerprint = 0;
   /// Of the loss and each metric, over the current epoch's rows so far.
   std::vector<double> totals;
   std::vector<Scores> epochs;

@@ -1,13 +1,17 @@
 #include "optim/training_run.h"
 
-#include <fmt/core.h>
+#include "core/fail.h"
 
 namespace gradweave {
 
 TrainingRun::TrainingRun(const Session& session, TrainingRunOptions options)
     : session_(session), options_(std::move(options)) {
-  if (!options_.folder.empty() && options_.world.rank() == 0)
-    saver_.emplace(session, options_.folder, options_.saver);
+  if (options_.folder.empty() || options_.world.rank() != 0) return;
+  lock_ = FolderLock::acquire(options_.folder);
+  if (!lock_)
+    fail("another training is using '{}' right now; give each a log directory of its own",
+         options_.folder.string());
+  saver_.emplace(session, options_.folder, options_.saver);
 }
 
 Progress TrainingRun::start(Progress fresh) {
@@ -17,7 +21,6 @@ Progress TrainingRun::start(Progress fresh) {
     saved->numbers.merge(fresh.numbers);
     saved->tensors.merge(fresh.tensors);
   }
-  has_resumed_ = saved.has_value();
   Progress progress = options_.world.broadcast(session_, saved ? *saved : fresh);
   first_step_ = progress.step + 1;
   return progress;

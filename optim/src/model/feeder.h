@@ -2,14 +2,21 @@
 
 #include <gradweave/core/session.h>
 #include <gradweave/data/dataset.h>
+#include <gradweave/optim/objectives.h>
 
 namespace gradweave {
 
-/// Feeds a data set's columns, in order, to a model's placeholders.
+/// Feeds a data set's columns to a model's placeholders.
 class Feeder {
  public:
-  /// Throws unless there is a column for each placeholder.
-  Feeder(const std::vector<Output>& placeholders, const Dataset& data);
+  /// Without a `target`, a column of targets may be there and is left out. Throws if the columns do not fit.
+  Feeder(const std::vector<Output>& inputs, const Dataset& data, const Output& target = {},
+         TargetKind kind = TargetKind::any);
+
+  /// The columns that are fed, in the placeholders' order. Batches must come from here.
+  const Dataset& data() const { return data_; }
+  /// A warning, if the columns' names speak against their order; else "".
+  const std::string& doubt() const { return doubt_; }
 
   /// Converts each column to its placeholder's dtype, and adds or drops axes of size 1. The result is valid
   /// until the next call.
@@ -19,7 +26,9 @@ class Feeder {
 
  private:
   Feeds feeds_;
-  std::vector<std::string> columns_;
+  TargetKind kind_;
+  Dataset data_;
+  std::string doubt_;
 };
 
 }  // namespace gradweave

@@ -3,11 +3,12 @@
 #include <gradweave/ops.h>
 #include <gradweave/summary.h>
 
+#include <cmath>
 #include <set>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "model/feeder.h"
+#include "model/bad_row.h"
 #include "model/model_state.h"
 
 namespace gradweave {
@@ -66,15 +67,41 @@ const CompiledModel& ModelState::compiled_for(std::string_view method) const {
   return *compiled;
 }
 
+void ModelState::warn_once(const std::string& message) {
+  std::unique_lock lock(warnings_mutex_);
+  if (!warnings_.insert(message).second) return;
+  lock.unlock();
+  warn(message);
+}
+
+Feeder ModelState::feeder(const Dataset& data, const CompiledModel* model) {
+  Feeder feed = model ? Feeder(inputs, data, model->target, model->target_kind) : Feeder(inputs, data);
+  if (!feed.doubt().empty()) warn_once(feed.doubt());
+  return feed;
+}
+
 Scores ModelState::evaluate(const Dataset& data, int64_t batch_size) {
   const CompiledModel& model = compiled_for("evaluate");
-  Feeder feed(model.placeholders, data);
+  Feeder feed = feeder(data, &model);
   std::vector<double> totals(model.names.size());
-  BatchStream batches(data, {.size = batch_size, .shuffle = false, .shard = model.world.shard()});
-  while (batches.place().epoch == 0) {
-    const Feeds& feeds = feed(batches.next_batch());
-    if (feed.rows() == 0) continue;
-    const std::vector<Tensor> values = session.run(feeds, model.inference_totals);
+  BatchOptions batching{.size = batch_size, .shuffle = false, .shard = model.world.shard()};
+  const auto blame_a_row = [&](std::string_view failure) {
+    const std::string reason = explain_by_row(session, feed, batching, model.inference_totals[0], failure);
+    if (!reason.empty()) throw Error(reason);
+  };
+  for (BatchStream batches(feed.data(), batching); batches.place().epoch == 0;) {
+    batching.from = batches.place();
+    std::vector<Tensor> values;
+    try {
+      const Feeds& feeds = feed(batches.next_batch());
+      if (feed.rows() == 0) continue;
+      values = session.run(feeds, model.inference_totals);
+    } catch (const Error& error) {
+      blame_a_row(error.what());
+      throw;
+    }
+    if (std::isfinite(totals[0]) && !std::isfinite(values[0].item<double>()))
+      blame_a_row("the loss is not finite");
     for (size_t index = 0; index < totals.size(); ++index) totals[index] += values[index].item<double>();
   }
   for (double& total : totals) total = model.world.sum(total);
@@ -112,14 +139,20 @@ Tensor Model::predict(const Tensor& rows, int64_t batch_size) const {
 }
 
 Tensor Model::predict(const Dataset& data, int64_t batch_size) const {
-  const std::vector<Output>& placeholders = inputs();
-  const bool has_targets = data.names().size() == placeholders.size() + 1;
-  const Dataset columns = has_targets ? data.select({data.names().begin(), data.names().end() - 1}) : data;
-  Feeder feed(placeholders, columns);
+  Feeder feed = state_->feeder(data, nullptr);
   Tensor all;
-  for (BatchStream batches(columns, {.size = batch_size, .shuffle = false}); batches.place().epoch == 0;) {
+  BatchOptions batching{.size = batch_size, .shuffle = false};
+  for (BatchStream batches(feed.data(), batching); batches.place().epoch == 0;) {
+    batching.from = batches.place();
     const int64_t first = batches.place().offset;
-    const Tensor part = state_->session.run(feed(batches.next_batch()), output());
+    Tensor part;
+    try {
+      part = state_->session.run(feed(batches.next_batch()), output());
+    } catch (const Error& error) {
+      const std::string reason = explain_by_row(state_->session, feed, batching, output(), error.what());
+      if (!reason.empty()) throw Error(reason);
+      throw;
+    }
     std::vector<int64_t> dims = part.shape().dims();
     if (!dims.empty()) dims[0] = data.size();
     if (!all) all = Tensor::uninitialized(part.dtype(), Shape(std::move(dims)));
@@ -183,5 +216,6 @@ Session Model::session() const { return state_->session; }
 const std::vector<Output>& Model::inputs() const { return state_->inputs; }
 Output Model::output() const { return state_->output; }
 Variable Model::global_step() const { return state_->step; }
+Output Model::steps_from_now() const { return state_->step - session().value(state_->step).item<int64_t>(); }
 
 }  // namespace gradweave

@@ -5,7 +5,8 @@
 
 #include "core/fail.h"
 #include "distributed/combining.h"
-#include "ops/moving_statistics.h"
+#include "ops/identity.h"
+#include "optimizers/statistics.h"
 
 namespace gradweave {
 namespace {
@@ -42,6 +43,48 @@ Node all_computed(const std::vector<Output>& gradients) {
     nodes.push_back((value.node().output_count() == 1 ? value : identity(value)).node());
   }
   return group(nodes, "all_gradients");
+}
+
+/// What `gradient` is summed from, as far as look-ups go into it. Reading their sum would lay the whole table
+/// out.
+std::vector<Output> sparse_parts(const Output& gradient) {
+  std::vector<Output> parts;
+  for (std::vector<Output> pending{gradient}; !pending.empty();) {
+    const Node node = pending.back().node();
+    pending.pop_back();
+    if (is_op(node, {"UnsortedSegmentSum"})) {
+      parts.push_back(node.input(0));
+    } else if (is_op(node, {"AddN"})) {
+      std::ranges::copy(node.inputs(), std::back_inserter(pending));
+    } else {
+      return {gradient};
+    }
+  }
+  return parts;
+}
+
+/// The squares' sum is finite only if each square is, and most rules keep squares.
+std::vector<Output> finiteness_checks(const std::vector<Gradient>& gradients,
+                                      const std::vector<Node>& statistics) {
+  const Graph graph = gradients[0].variable.graph();
+  const Scope scope = graph.scope("check_finite");
+  std::vector<Output> checks;
+  for (const Node& write : statistics) {
+    checks.push_back(check_numerics(
+        write.input(1), fmt::format("the batch would leave '{}' not finite; look for huge values in the data",
+                                    write.input(0).node().name())));
+  }
+  for (const auto& [variable, value] : gradients) {
+    for (const Output& part : sparse_parts(value)) {
+      checks.push_back(check_numerics(
+          graph.add(builtin_op("L2Loss"), {part}).output(),
+          fmt::format(
+              "the gradient of '{}' is not finite, or its square is not; look for a root, a logarithm or a "
+              "division at 0, scale the inputs, or lower the learning rate",
+              variable.key())));
+    }
+  }
+  return checks;
 }
 
 /// A new variable that is not trainable, under `key` or else the first free `key_N`.
@@ -99,15 +142,18 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
     values.push_back(value);
   }
 
+  const std::vector<Node> own_statistics = statistics_trained_by(gradients);
   const Scope scope = graph.scope(name());
+  const std::vector<Gradient> applied = clipped(averaged(world_, gradients), options);
+  const std::vector<Node> statistics = averaged_statistics(world_, own_statistics);
+  if (options.check_finite)
+    std::ranges::copy(finiteness_checks(applied, statistics), std::back_inserter(values));
   std::vector<Node> updates;
   {
-    const std::vector<Gradient> applied = clipped(averaged(world_, gradients), options);
     const Scope after = graph.control_dependencies({all_computed(values)});
     updates = build_updates(applied);
   }
-  for (const Node& update : averaged_statistics(world_, statistics_updates(keys, values)))
-    updates.push_back(update);
+  updates.insert(updates.end(), statistics.begin(), statistics.end());
   if (options.global_step) {
     const Scope after = graph.control_dependencies(updates);
     updates = {assign_add(options.global_step, 1, "count_step").node()};

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "core/fail.h"
+#include "optimizers/schedule_marks.h"
 
 namespace gradweave {
 namespace {
@@ -15,8 +16,13 @@ Output periods(const Output& step, int64_t steps, int64_t start = 0) {
   return (cast(step, DType::float64) - start) / steps;
 }
 
+Output falling(const Output& rate, double first, double final) {
+  const Attrs marks{{first_rate_attr, first}, {final_rate_attr, final}};
+  return rate.graph().add(builtin_op("Identity"), {cast(rate, DType::float32)}, marks, "rate").output();
+}
+
 Output decay(const Output& exponent, const DecayOptions& options) {
-  return cast(options.rate * pow(options.factor, exponent), DType::float32);
+  return falling(options.rate * pow(options.factor, exponent), options.rate, 0);
 }
 
 }  // namespace
@@ -35,8 +41,8 @@ Output cosine_decay(const Output& step, const CosineDecayOptions& options) {
   const Scope scope = step.graph().scope("cosine_decay");
   const Output share = clip_by_value(periods(step, options.steps, options.warm_up_steps), 0, 1);
   const double amplitude = (options.rate - options.final_rate) / 2;
-  const Output rate =
-      cast(options.final_rate + amplitude * (1 + cos(std::numbers::pi * share)), DType::float32);
+  const Output rate = falling(options.final_rate + amplitude * (1 + cos(std::numbers::pi * share)),
+                              options.rate, options.final_rate);
   return options.warm_up_steps == 0 ? rate : warm_up(step, options.warm_up_steps, rate);
 }
 

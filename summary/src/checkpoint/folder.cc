@@ -6,6 +6,7 @@
 
 #include "checkpoint/bundle/bundle.h"
 #include "core/fail.h"
+#include "wire/foreign.h"
 #include "wire/messages.h"
 
 namespace gradweave {
@@ -66,6 +67,15 @@ std::vector<std::string> read_state_file(const fs::path& folder) {
   return paths;
 }
 
+/// V1 has no index, but one file under the prefix itself, or shards such as `<prefix>-00000-of-00002`.
+void reject_early_checkpoint(const fs::path& prefix) {
+  reject_foreign_model(prefix);
+  const std::string name = prefix.filename().string(), stem = name.substr(0, name.find("-?")) + "-00000-of-";
+  for (const std::string& file : names_in(prefix.parent_path())) {
+    if (file.starts_with(stem)) reject_foreign_model(prefix.parent_path() / file);
+  }
+}
+
 /// A folder that was copied or moved still lists the old place, so its own files go first.
 fs::path locate_listed(const fs::path& folder, const std::string& listed) {
   fs::path as_written = folder / listed;
@@ -102,6 +112,7 @@ std::vector<fs::path> find_checkpoints(const fs::path& folder) {
   const std::vector<std::string> listed = read_state_file(folder);
   for (const std::string& path : listed) candidates.push_back(locate_listed(folder, path));
   if (!listed.empty() && !has_index(candidates.back())) {
+    reject_early_checkpoint(folder / fs::path(listed.back()).filename());
     warn(fmt::format("the latest checkpoint in '{}', '{}', is missing", folder.string(), listed.back()));
   }
 
@@ -121,12 +132,14 @@ fs::path resolve_prefix(const fs::path& path) {
   if (is_folder || (path.filename() == state_file_name && fs::exists(path, ignored))) {
     const fs::path folder = is_folder ? path : path.parent_path();
     const std::vector<fs::path> prefixes = find_checkpoints(folder);
+    if (prefixes.empty()) reject_foreign_model(folder);
     if (prefixes.empty()) fail("there is no checkpoint in the folder '{}'", folder.string());
     return prefixes.back();
   }
   const std::optional<std::string> name = checkpoint_of_file(path.filename().string());
   fs::path prefix = name ? path.parent_path() / *name : path;
   if (has_index(prefix)) return prefix;
+  reject_early_checkpoint(prefix);
   fail("there is no checkpoint at '{}': '{}.index' does not exist", path.string(), prefix.string());
 }
 

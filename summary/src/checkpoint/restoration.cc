@@ -1,5 +1,8 @@
 #include "checkpoint/restoration.h"
 
+#include <set>
+#include <sstream>
+
 #include "core/fail.h"
 #include "core/session_access.h"
 
@@ -39,12 +42,41 @@ std::map<std::string, std::string> keys_by_name(const Checkpoint& checkpoint) {
   return keys;
 }
 
+/// The first element of a slice such as "10 4 0,5:-", if a variable of `part` fits into `whole` there.
+std::optional<std::vector<int64_t>> corner_of(const std::string& slice, const Shape& part,
+                                              const Shape& whole) {
+  std::vector<int64_t> corner;
+  std::istringstream extents(slice.substr(slice.rfind(' ') + 1));
+  for (std::string extent; std::getline(extents, extent, ':');)
+    corner.push_back(std::strtoll(extent.c_str(), nullptr, 10));
+  if (std::ssize(corner) != whole.rank() || part.rank() != whole.rank() || corner.empty()) return {};
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    if (corner[axis] < 0 || corner[axis] > whole[axis] - part[axis]) return {};
+  }
+  return corner;
+}
+
+void copy_part(const Tensor& whole, const std::vector<int64_t>& corner, Tensor& part) {
+  const size_t element_bytes = size_of(part.dtype());
+  for (int64_t first = 0; first < part.size(); first += part.shape()[-1]) {
+    int64_t place = 0;
+    for (int axis = 0; axis < part.shape().rank(); ++axis) {
+      int64_t inner = 1;
+      for (int later = axis + 1; later < part.shape().rank(); ++later) inner *= part.shape()[later];
+      place = place * whole.shape()[axis] + corner[axis] + first / inner % part.shape()[axis];
+    }
+    copy_elements(part.dtype(), static_cast<const char*>(whole.data()) + place * element_bytes,
+                  static_cast<char*>(part.data()) + first * element_bytes, part.shape()[-1]);
+  }
+}
+
 /// Why `entry` cannot be the variable's value, or "".
-std::string mismatch(const Variable& variable, const std::string& key, const CheckpointEntry* entry) {
+std::string mismatch(const Variable& variable, const std::string& key, const CheckpointEntry* entry,
+                     bool is_part) {
   const std::string which =
       fmt::format("'{}'{}", variable.key(), key == variable.key() ? "" : fmt::format(" (as '{}')", key));
   if (!entry) return which + " is missing";
-  if (entry->dtype == variable.dtype() && entry->shape == variable.shape()) return "";
+  if (entry->dtype == variable.dtype() && (is_part || entry->shape == variable.shape())) return "";
   return fmt::format("{} is {} {} in the graph, but {} {} in the checkpoint", which, variable.dtype(),
                      variable.shape(), entry->dtype, entry->shape);
 }
@@ -58,29 +90,54 @@ Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOp
   check_renames(options, wanted);
   const std::map<std::string, std::string> object_keys = keys_by_name(checkpoint_);
 
+  constexpr int most_listed = 6;
   std::string mismatches;
+  int count = 0;
   for (const Variable& variable : wanted) {
-    const std::string key = renamed(variable.key(), options.rename);
+    std::string key = renamed(variable.key(), options.rename), slice;
+    const Attrs& attrs = variable.ref().node().attrs();
+    if (key == variable.key() && attrs.contains(saved_key_attr) && !checkpoint_.contains(step_key)) {
+      const auto& saved = attrs.get<std::string>(saved_key_attr);
+      if (saved.empty() && !options.variables && !reader.find(key) && !object_keys.contains(key)) {
+        report_.skipped.push_back(key);
+        continue;
+      }
+      // Another Saver may have written the checkpoint, under the variables' own names.
+      if (!saved.empty() && (reader.find(saved) || !reader.find(key))) {
+        key = saved;
+        slice = attrs.get<std::string>(saved_slice_attr, "");
+      }
+    }
     const CheckpointEntry* entry = reader.find(key);
     if (!entry && object_keys.contains(key)) entry = reader.find(object_keys.at(key));
-    if (const std::string problem = mismatch(variable, key, entry); !problem.empty()) {
-      mismatches += (mismatches.empty() ? "" : "; ") + problem;
+    const auto corner =
+        entry && !slice.empty() ? corner_of(slice, variable.shape(), entry->shape) : std::nullopt;
+    if (const std::string problem = mismatch(variable, key, entry, corner.has_value()); !problem.empty()) {
+      if (++count <= most_listed) mismatches += (count == 1 ? "" : "; ") + problem;
       report_.skipped.push_back(variable.key());
     } else {
       variables_.push_back(variable);
       entries_.push_back(entry);
+      corners_.push_back(corner.value_or(std::vector<int64_t>()));
       report_.restored.push_back(variable.key());
     }
   }
-  if (mismatches.empty()) return;
+  if (count == 0) return;
+  if (count > most_listed) mismatches += fmt::format("; and {} more", count - most_listed);
   const std::string prefix = reader.prefix().string();
-  if (!options.partial) fail("the checkpoint '{}' does not fit the graph: {}", prefix, mismatches);
-  warn(fmt::format("restoring from '{}' skips {} of {} variables: {}", prefix, report_.skipped.size(),
-                   wanted.size(), mismatches));
+  if (!options.partial) {
+    fail(
+        "the checkpoint '{}' does not fit the graph: {}. If it is the right one, restore it with the option "
+        "'rename' or 'partial'",
+        prefix, mismatches);
+  }
+  warn(fmt::format("restoring from '{}' skips {} of {} variables: {}", prefix, count, wanted.size(),
+                   mismatches));
 }
 
 void Restoration::verify(bool with_random_counters) {
-  for (const CheckpointEntry* entry : entries_) BundleReader::of(checkpoint_).verify(*entry);
+  for (const CheckpointEntry* entry : std::set(entries_.begin(), entries_.end()))
+    BundleReader::of(checkpoint_).verify(*entry);
   if (with_random_counters && checkpoint_.contains(random_counters_key)) {
     random_counters_ = checkpoint_.read(random_counters_key).to_vector<int64_t>();
   }
@@ -88,8 +145,18 @@ void Restoration::verify(bool with_random_counters) {
 
 void Restoration::apply() {
   write_session(session_, variables_, [&](std::span<Tensor> values, RandomCounters& counters) {
+    const BundleReader& reader = BundleReader::of(checkpoint_);
+    std::map<const CheckpointEntry*, std::vector<size_t>> parts;
     for (size_t index = 0; index < values.size(); ++index) {
-      BundleReader::of(checkpoint_).read(*entries_[index], values[index]);
+      if (corners_[index].empty()) {
+        reader.read(*entries_[index], values[index]);
+      } else {
+        parts[entries_[index]].push_back(index);
+      }
+    }
+    for (const auto& [entry, indices] : parts) {
+      const Tensor whole = reader.read(*entry);
+      for (const size_t index : indices) copy_part(whole, corners_[index], values[index]);
     }
     if (!random_counters_) return;
     for (auto& [stream, count] : counters) count = 0;

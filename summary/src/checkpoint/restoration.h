@@ -11,6 +11,11 @@ inline constexpr std::string_view tensor_key_stem = "gradweave/tensors/";
 /// An int64 vector of pairs: a random stream's key, and the number of runs that have drawn from it.
 inline constexpr std::string_view random_counters_key = "gradweave/random_counters";
 
+/// On an imported variable: the key from which its graph's Saver restores it, or "" if it does not, and the
+/// slice in TensorFlow's spelling, as in "10 4 0,5:-". They do not hold for the checkpoints that we write.
+inline constexpr const char* saved_key_attr = "_gradweave_saved_key";
+inline constexpr const char* saved_slice_attr = "_gradweave_saved_slice";
+
 /// A restore in its three stages, which fail for different reasons.
 class Restoration {
  public:
@@ -27,6 +32,8 @@ class Restoration {
   Checkpoint checkpoint_;
   std::vector<Variable> variables_;
   std::vector<const CheckpointEntry*> entries_;
+  /// For a variable that is a part of its entry, where it begins in it.
+  std::vector<std::vector<int64_t>> corners_;
   std::optional<std::vector<int64_t>> random_counters_;
   RestoreReport report_;
 };

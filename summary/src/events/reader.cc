@@ -60,7 +60,8 @@ Event decode_event(std::string_view payload, int64_t& repeated_bytes) {
 }
 
 void forget_from(int64_t step, Series& series) {
-  while (!series.points.empty() && series.points.back().step >= step) series.points.pop_back();
+  for (; !series.points.empty() && series.points.back().step >= step; ++series.replaced)
+    series.points.pop_back();
 }
 
 /// The steps at which a run began again. Each series catches up with them only when it is next needed, so

@@ -1,5 +1,6 @@
 #include "events/records.h"
 
+#include <deque>
 #include <set>
 
 #include "core/limit_checks.h"
@@ -26,16 +27,19 @@ bool ends_in_its_checksum(std::string_view bytes) {
   return load<uint32_t>(bytes.substr(size)) == mask_crc(crc32c(bytes.substr(0, size)));
 }
 
-template <class Iterator>
-std::set<fs::path> list_event_files(const fs::path& folder) {
-  std::set<fs::path> files;
+/// Sorted by name.
+std::set<fs::directory_entry> entries_of(const fs::path& folder) {
+  std::set<fs::directory_entry> entries;
   std::error_code problem;
-  for (Iterator entry(folder, fs::directory_options::skip_permission_denied, problem);
-       !problem && entry != Iterator(); entry.increment(problem)) {
-    if (is_event_file(*entry)) files.insert(entry->path());
+  for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
+       entry.increment(problem))
+    entries.insert(*entry);
+  if (problem == std::errc::permission_denied) {
+    warn(fmt::format("leaving out the folder '{}': {}", folder.string(), problem.message()));
+  } else if (problem) {
+    fail("cannot read the folder '{}': {}", folder.string(), problem.message());
   }
-  if (problem) fail("cannot read the folder '{}': {}", folder.string(), problem.message());
-  return files;
+  return entries;
 }
 
 }  // namespace
@@ -52,16 +56,28 @@ bool starts_with_record(std::string_view bytes) {
 }
 
 std::vector<fs::path> event_files_in(const fs::path& folder) {
-  const std::set<fs::path> files = list_event_files<fs::directory_iterator>(folder);
-  return {files.begin(), files.end()};
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : entries_of(folder)) {
+    if (is_event_file(entry)) files.push_back(entry.path());
+  }
+  return files;
 }
 
 std::vector<fs::path> run_folders_in(const fs::path& root) {
-  std::set<fs::path> folders;
-  for (const fs::path& file : list_event_files<fs::recursive_directory_iterator>(root)) {
-    folders.insert(file.parent_path());
+  std::set<fs::path> runs, seen;
+  // Links go last, so that a folder which has several names is listed once, under its own.
+  for (std::deque<fs::path> pending{root}; !pending.empty();) {
+    const fs::path folder = std::move(pending.front());
+    pending.pop_front();
+    std::error_code ignored;
+    if (!seen.insert(fs::canonical(folder, ignored)).second) continue;
+    for (const fs::directory_entry& entry : entries_of(folder)) {
+      if (is_event_file(entry)) runs.insert(entry.path().parent_path());
+      if (entry.is_directory(ignored))
+        pending.insert(entry.is_symlink(ignored) ? pending.end() : pending.begin(), entry.path());
+    }
   }
-  return {folders.begin(), folders.end()};
+  return {runs.begin(), runs.end()};
 }
 
 std::string_view RecordReader::buffered(uint64_t count) {

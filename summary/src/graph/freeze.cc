@@ -2,29 +2,13 @@
 #include <gradweave/ops/table.h>
 #include <gradweave/summary/graph_file.h>
 
+#include "core/ancestors.h"
 #include "core/fail.h"
+#include "core/session_access.h"
+#include "ops/identity.h"
 
 namespace gradweave {
 namespace {
-
-/// `wanted` and all that they depend on, in order of creation.
-std::vector<Node> ancestors(const std::vector<Node>& wanted) {
-  if (wanted.empty()) return {};
-  const Graph graph = wanted[0].graph();
-  std::vector<bool> is_needed(graph.node_count());
-  for (const Node& node : wanted) {
-    if (node.graph() != graph) fail("'{}' belongs to another graph", node.name());
-    is_needed[node.id()] = true;
-  }
-  std::vector<Node> nodes = graph.nodes();
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!is_needed[node->id()]) continue;
-    for (const Output& input : node->inputs()) is_needed[input.node().id()] = true;
-    for (const Node& control : node->control_inputs()) is_needed[control.id()] = true;
-  }
-  std::erase_if(nodes, [&](const Node& node) { return !is_needed[node.id()]; });
-  return nodes;
-}
 
 bool writes_variable(const OpDef& op) {
   return op.inputs.starts_with("ref ") || op.inputs.starts_with("out ");
@@ -33,6 +17,9 @@ bool writes_variable(const OpDef& op) {
 }  // namespace
 
 std::vector<Variable> variables_needed_by(const std::vector<Node>& nodes) {
+  for (const Node& node : nodes) {
+    if (node.graph() != nodes[0].graph()) fail("'{}' belongs to another graph", node.name());
+  }
   std::vector<Variable> variables;
   for (const Node& node : ancestors(nodes)) {
     if (node.op().kind == OpKind::variable) variables.push_back(node.graph().variable(node.name()));
@@ -46,6 +33,14 @@ Graph freeze(Session& session, const std::vector<Output>& outputs) {
   if (outputs[0].graph() != graph) fail("'{}' is not of the session's graph", outputs[0].name());
   std::vector<Node> wanted;
   for (const Output& output : outputs) wanted.push_back(output.node());
+
+  // In one go, since another thread may be training.
+  std::vector<Tensor> values;
+  read_session(session, variables_needed_by(wanted),
+               [&](std::span<const Tensor> stored, const RandomCounters&) {
+                 std::ranges::transform(stored, std::back_inserter(values), &Tensor::clone);
+               });
+  auto next_value = values.begin();
 
   Graph frozen({.seed = graph.seed()});
   std::vector<Node> copies(graph.node_count());
@@ -62,10 +57,12 @@ Graph freeze(Session& session, const std::vector<Output>& outputs) {
     const Scope after = frozen.control_dependencies(controls);
     const std::string name = node.name() + '/';
     if (node.op().kind == OpKind::variable) {
-      copies[node.id()] = constant(frozen, session.value(graph.variable(node.name())), name).node();
+      const Tensor& value = *next_value++;
+      copies[node.id()] =
+          frozen.add(builtin_op("Const"), {}, {{"dtype", value.dtype()}, {"value", value}}, name);
     } else {
       // With no write left, a read needs no copy, and more programs know Identity.
-      const OpDef& op = node.type() == "Snapshot" ? builtin_op("Identity") : node.op();
+      const OpDef& op = is_op(node, {"Snapshot"}) ? builtin_op("Identity") : node.op();
       copies[node.id()] = frozen.add(op, inputs, node.attrs(), name);
     }
   }

@@ -6,6 +6,7 @@
 #include "core/limit_checks.h"
 #include "events/records.h"
 #include "graph/tensorflow/import.h"
+#include "wire/foreign.h"
 #include "wire/messages.h"
 
 namespace gradweave {
@@ -77,6 +78,7 @@ std::string read_graph_in_folder(const fs::path& folder) {
   const std::vector<fs::path> checkpoints = find_checkpoints(folder);
   const fs::path meta = checkpoints.empty() ? "" : checkpoints.back().string() + ".meta";
   if (std::error_code ignored; !fs::is_regular_file(meta, ignored)) {
+    reject_foreign_model(folder);
     fail("the folder '{}' has no event file with a graph, and no checkpoint with a .meta file",
          folder.string());
   }
@@ -108,6 +110,7 @@ Graph import_graph(const fs::path& path, const ImportOptions& options) {
   try {
     return parse_graph(bytes, options);
   } catch (const Error& error) {
+    reject_foreign_model(path);
     fail("cannot import '{}': {}", path.string(), error.what());
   }
 }

@@ -63,3 +63,30 @@ TEST_CASE("misusing a tensor is an error that names the cause") {
   CHECK_THAT(error_of([] { Tensor().dtype(); }), says("is empty"));
   CHECK_THAT(error_of([] { return Tensor(DType::float32, {gw::any}); }), says("needs a known shape"));
 }
+
+TEST_CASE("a cast to 16 bits rounds to the nearest, and keeps every value that fits") {
+  const auto rounded = [](double value, gw::DType dtype) {
+    return gw::Tensor::scalar(value).cast(dtype).item<double>();
+  };
+  constexpr gw::DType half = gw::DType::float16, brain = gw::DType::bfloat16;
+  for (const gw::DType dtype : {half, brain}) {
+    gw::Tensor all(dtype, {65536});
+    auto* bits = static_cast<uint16_t*>(all.data());
+    for (int code = 0; code < 65536; ++code) bits[code] = code;
+    const gw::Tensor wide = all.cast(gw::DType::float32), again = wide.cast(dtype);
+    int changed = 0;
+    for (int code = 0; code < 65536; ++code)
+      changed +=
+          !std::isnan(wide.values<float>()[code]) && static_cast<const uint16_t*>(again.data())[code] != code;
+    CHECK(changed == 0);
+    CHECK(std::isnan(rounded(NAN, dtype)));
+    CHECK(rounded(1e300, dtype) == INFINITY);
+    CHECK(rounded(1e-300, dtype) == 0);
+  }
+  CHECK(rounded(2049, half) == 2048);
+  CHECK(rounded(2049.0000001, half) == 2050);
+  CHECK(rounded(2051, half) == 2052);
+  CHECK(rounded(65519, half) == 65504);
+  CHECK(rounded(-65520, half) == -INFINITY);
+  CHECK(rounded(259, brain) == 260);
+}

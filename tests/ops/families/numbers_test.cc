@@ -135,3 +135,66 @@ TEST_CASE("a chain of 100,000 nodes is differentiated and run", "[planner]") {
   CHECK(value.item<float>() == 3);
   CHECK(slope.item<float>() == 1);
 }
+
+TEST_CASE("a query that sees no key gives 0, and passes no gradient") {
+  Bench value;
+  const Output q = value.feed({2, 1}, {1, 1}), v = value.feed({2, 1}, {10, 1000});
+  const Output mixed =
+      gw::attention(q, q, v, {.causal = true, .mask = value.feed({2, 2}, {0, 0, 0, 1}, DType::boolean)});
+  CHECK(value(mixed) == Floats{0, 1000});
+  CHECK(value(gw::gradient(mixed, v)) == Floats{0, 1});
+  CHECK(value(gw::attention(q, q, v, {.mask = value.feed({2, 1}, {1, 0}, DType::boolean)})) ==
+        Floats{505, 0});
+  CHECK(value(gw::attention(q, q, v, {.mask = value.feed({}, {0}, DType::boolean)})) == Floats{0, 0});
+}
+
+TEST_CASE("integers keep their value at the ends of their range") {
+  using Wide = std::vector<int64_t>;
+  const gw::Graph g;
+  const auto of = [&](const Wide& values, DType dtype) {
+    return gw::constant(g, Tensor::of({values.size()}, values).cast(dtype));
+  };
+  const auto value = [&](const Output& y) { return gw::Session(g).run(y).to_vector<int64_t>(); };
+  constexpr int64_t large = int64_t{1} << 60;
+  CHECK(value(gw::reduce_mean(of({2'000'000'000, 2'000'000'000}, DType::int32))) == Wide{2'000'000'000});
+  CHECK(value(gw::reduce_mean(of({INT64_MAX, INT64_MAX - 2}, DType::int64))) == Wide{INT64_MAX - 1});
+  CHECK(value(gw::range(g, large, large + 5, 1, DType::int64)) ==
+        Wide{large, large + 1, large + 2, large + 3, large + 4});
+  CHECK(value(gw::range(g, large + 3, large, -2, DType::int64)) == Wide{large + 3, large + 1});
+  CHECK(value(gw::sign(of({INT32_MIN, 0, 5}, DType::int32))) == Wide{-1, 0, 1});
+  CHECK(value(gw::sign(of({INT64_MIN}, DType::int64))) == Wide{-1});
+
+  Bench real;
+  const Output rows = real.feed({3, 3}, {NAN, 1, 2, 2, NAN, 1, NAN, NAN, NAN});
+  CHECK(real(gw::argmax(rows)) == Floats{2, 0, 0});
+  CHECK(real(gw::argmin(rows)) == Floats{1, 2, 0});
+}
+
+TEST_CASE("Winograd's errors follow the size of the inputs in a tile, as docs/performance.md says") {
+  const gw::Graph g;
+  const auto uniform = [&](const gw::Shape& shape, double low, double high) {
+    return gw::variable(g, "v" + std::to_string(g.node_count()), shape, gw::init::uniform(low, high));
+  };
+  const int64_t side = GENERATE(3, 5);
+  const Output x = uniform({8, 16, 16, 32}, 289, 291), filter = uniform({side, side, 32, 32}, -1, 1),
+               dy = uniform({8, 16, 16, 32}, -1, 1);
+  const auto results = [&](DType dtype, const auto& prepare) {
+    const Output w = prepare(gw::cast(filter, dtype)), y = gw::conv2d(prepare(gw::cast(x, dtype)), w);
+    return std::vector{y, gw::gradient(y * prepare(gw::cast(dy, dtype)), w)};
+  };
+  const auto same = [](const Output& value) { return gw::identity(value); };
+  const auto sizes = [](const Output& value) { return gw::abs(value); };
+  gw::Profile profile;
+  const auto [tuned, exact, terms] =
+      gw::Session(g).run(results(DType::float32, same), results(DType::float64, same),
+                         results(DType::float64, sizes), gw::RunOptions{&profile});
+  CHECK_THAT(profile.table(), says("Winograd"));
+  for (size_t index = 0; index < 2; ++index) {
+    const std::vector<double> ours = tuned[index].to_vector<double>(),
+                              right = exact[index].to_vector<double>();
+    double error = 0;
+    for (size_t place = 0; place < ours.size(); ++place)
+      error = std::max(error, std::abs(ours[place] - right[place]));
+    CHECK(error < 1e-4 * std::ranges::max(terms[index].to_vector<double>()));
+  }
+}

@@ -134,6 +134,14 @@ void add_reductions(Table& table) {
   add_reduction(table, "reduce_all", gw::reduce_all, multiplied, bools({}), {});
   add_reduction(table, "reduce_any", gw::reduce_any, [](const Doubles& values) { return sum(values) > 0; },
                 bools({}), {});
+  table.add({"L2Loss",
+             [](Tensors x) { return x[0].graph().add(gw::builtin_op("L2Loss"), {x[0]}).output(); },
+             [](Arrays x) {
+               return reduce(x[0], {0, 1, 2}, false, [](const Doubles& all) {
+                 return std::inner_product(all.begin(), all.end(), all.begin(), 0.0) / 2;
+               });
+             },
+             {{real({2, 3, 4})}, {real({2, 0, 4})}, large, special}});
   table.add({"reduce_mean of integers",
              [](Tensors x) { return gw::reduce_mean(x[0], 1); },
              [](Arrays x) {

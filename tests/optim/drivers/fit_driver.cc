@@ -29,6 +29,7 @@ int main(int count, char** arguments) try {
                     .validation = set.test,
                     .logdir = logdir,
                     .checkpoint_every = 4,
+                    .hparams = {{"filters", 4}},
                     .prefetch = 2,
                     .on_step = [&](gw::FitStatus& status) {
                       if (status.step == last_step) std::raise(SIGKILL);

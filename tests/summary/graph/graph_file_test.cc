@@ -45,7 +45,7 @@ TEST_CASE("a graph comes back from each kind of file, whatever that is called") 
     CHECK(g.node(node.name()).type() == node.type());
     CHECK(g.node(node.name()).attrs() == node.attrs());
   }
-  CHECK(g.variable("count").trainable() == (name != "g.meta"));
+  CHECK_FALSE(g.variable("count").trainable());
 
   gw::Session session(g);
   CHECK_THAT(error_of([&] { predict(session); }), says("'layer/weights' has no value"));

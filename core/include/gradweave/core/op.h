@@ -92,6 +92,8 @@ struct GradientContext {
   int wanted;
   /// The gradient with respect to each output; no tensor where nothing depends on that output.
   std::span<const Output> output_gradients;
+  /// If not null, keeps a node that serves several inputs from the first question about them to the last.
+  Node* shared = nullptr;
 
   Output input(int index) const { return node.input(index); }
   Output output(int index = 0) const { return node.output(index); }

@@ -98,7 +98,7 @@ struct BatchNormOptions {
 
 /// Normalises each channel: in training with the batch's statistics, and in inference, or when it is frozen,
 /// with `moving_mean` and `moving_variance`. Those are updated by each optimizer step that trains the layer's
-/// `gamma`, and by nothing else.
+/// `gamma`. Until they have had the steps to settle, `fit` also measures them anew after each epoch.
 class BatchNorm : public Layer {
  public:
   explicit BatchNorm(BatchNormOptions options = {}, std::string_view name = {});

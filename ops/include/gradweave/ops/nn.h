@@ -89,7 +89,7 @@ Output embedding_lookup(const Output& table, const Output& ids, std::string_view
 struct AttentionOptions {
   /// Each query sees only the keys up to its own place.
   bool causal = false;
-  /// Bool, broadcast to [..., queries, keys]: true where a query may see a key.
+  /// Bool, broadcast to [..., queries, keys]: true where a query may see a key. One that sees none gives 0.
   Output mask = {};
 };
 

@@ -37,6 +37,14 @@ Infos infer_range(const OpContext& context) {
   double steps = (number(1) - number(0)) / number(2);
   if (dtype == DType::float32)
     steps = static_cast<float>(number(1) - number(0)) / static_cast<float>(number(2));
+  // A double cannot tell large integers apart.
+  const auto whole = [&](size_t input) -> __int128 { return context.inputs[input].value.item<int64_t>(); };
+  if (!is_floating(dtype) && whole(2) != 0) {
+    const __int128 distance = (whole(1) - whole(0)) * (whole(2) < 0 ? -1 : 1),
+                   stride = std::max(whole(2), -whole(2));
+    const __int128 count = distance < 0 ? -1 : (distance + stride - 1) / stride;
+    steps = static_cast<double>(count);
+  }
   if (number(2) == 0 || !(steps >= 0 && steps < 0x1p62)) {
     fail("cannot count from {} to {} in steps of {}", number(0), number(1), number(2));
   }

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "families/elementwise.h"
+#include "ops/identity.h"
 
 namespace gradweave {
 namespace {
@@ -80,7 +81,9 @@ Output tanh(const Output& x, std::string_view name) { return make("Tanh", {x}, {
 Output sigmoid(const Output& x, std::string_view name) { return make("Sigmoid", {x}, {}, name); }
 
 Output log(const Output& x, std::string_view name) {
-  return x.node().type() == "Softmax" ? log_softmax(x.node().input(0), name) : make("Log", {x}, {}, name);
+  return is_op(x.node(), {"Softmax"}) && x.node().op().gradient == builtin_op("Softmax").gradient
+             ? log_softmax(x.node().input(0), name)
+             : make("Log", {x}, {}, name);
 }
 
 }  // namespace gradweave

@@ -14,9 +14,14 @@ Output attention(const Output& q, const Output& k, const Output& v, const Attent
       const Output earlier = less_equal(range(graph, 0, dim(k, -2)), queries);
       visible = visible ? logical_and(visible, earlier) : earlier;
     }
-    // Finite, so that a query which sees no key gets a plain mean and no NaN.
+    // Finite, so that a query which sees no key gets no NaN.
     if (visible) scores = scores + select(visible, Operand(0).like(q), -1e30);
-    return matmul(softmax(scores), v);
+    const Output mixed = matmul(softmax(scores), v);
+    if (!options.mask) return mixed;
+    // The softmax of such a query is even over the keys that it must not see.
+    const Output sees_any =
+        visible.shape().rank() == 0 ? visible : reduce_any(visible, -1, {.keep_dims = true});
+    return select(sees_any, mixed, 0);
   });
 }
 

@@ -47,10 +47,17 @@ Kernel prepare_arg_extreme(const OpContext& context) {
              is_max = context.type == "ArgMax"](const Buffers& data) {
       for_each_line(axis, [&](int64_t line, int64_t first, int) {
         const T* x = data.in<T>(0) + first;
+        // NaN never leads, as in TensorFlow.
+        using Limits = std::numeric_limits<T>;
+        constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+        constexpr T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+        T leader = is_max ? lowest : highest;
         int64_t best = 0;
-        for (int64_t place = 1; place < axis.length; ++place) {
-          const T leader = x[best * axis.inner];
-          if (is_max ? x[place * axis.inner] > leader : x[place * axis.inner] < leader) best = place;
+        for (int64_t place = 0; place < axis.length; ++place) {
+          const T next = x[place * axis.inner];
+          if (!(is_max ? next > leader : next < leader)) continue;
+          leader = next;
+          best = place;
         }
         store_index(dtype, data.outputs[0], line, best);
       });

@@ -39,21 +39,20 @@ Kernel prepare_as(const std::string& op, const OpContext& context) {
 Kernel prepare_reduction(const OpContext& context) { return prepare_as(std::string(context.type), context); }
 
 Kernel prepare_mean(const OpContext& context) {
-  Kernel kernel = prepare_as("Sum", context);
   const int64_t results = context.outputs[0].shape.size();
+  if (context.dtype(0) == DType::uint8) fail("a sum of uint8 would overflow; cast it first");
+  if (!is_floating(context.dtype(0)))
+    return integer_mean_kernel(context.inputs[0], resolve_axes(*context.integers(1), context.shape(0).rank()),
+                               results);
+  Kernel kernel = prepare_as("Sum", context);
   const int64_t terms = results == 0 ? 0 : context.shape(0).size() / results;
-  const auto then_divide = [&]<class T>(T) {
+  return for_real(context.dtype(0), [&]<class T>(T) {
     kernel.run = [sum = std::move(kernel.run), results, terms](const Buffers& data) {
       sum(data);
-      if (std::is_integral_v<T> && terms == 0) return;
-      for (T& mean : std::span(data.out<T>(), results)) mean = static_cast<T>(mean / terms);
+      for (T& mean : std::span(data.out<T>(), results)) mean /= static_cast<T>(terms);
     };
     return kernel;
-  };
-  if (context.dtype(0) == DType::uint8) fail("a sum of uint8 would overflow; cast it first");
-  if (context.dtype(0) == DType::int32) return then_divide(int32_t());
-  if (context.dtype(0) == DType::int64) return then_divide(int64_t());
-  return for_real(context.dtype(0), then_divide);
+  });
 }
 
 Output reduce_like(Context c, std::string_view type, const Output& x) {
@@ -126,6 +125,13 @@ Family reduction_ops() {
       reduction("Min", of_numbers, max_or_min_gradient),
       reduction("All", "bool, const Tidx:index", not_differentiable),
       reduction("Any", "bool, const Tidx:index", not_differentiable),
+      {.type = "L2Loss",
+       .inputs = "T:float",
+       .infer = [](const OpContext& context) -> Infos {
+         return {{context.dtype(0), Shape{}}};
+       },
+       .prepare = prepare_l2_loss,
+       .gradient = [](Context c) { return c.input(0) * c.gradient(); }},
   };
   return ops;
 }

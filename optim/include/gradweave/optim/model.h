@@ -23,8 +23,9 @@ struct ModelOptions {
 /// The network is applied twice: for training under its own name, and for inference under `inference/`. The
 /// graph is an ordinary one, which you can list, extend, log and run yourself.
 ///
-/// A data set for a model has one column for each input, and then one of targets. Columns are converted to
-/// the dtype that the model takes, and gain or lose axes of size 1 to fit it.
+/// A data set for a model has one column for each input, and one of targets. If every input finds a column of
+/// its name, they go by name; otherwise by place, with the targets last. Columns are converted to the dtype
+/// that the model takes, and gain or lose axes of size 1 to fit it.
 class Model {
  public:
   /// `network` is a layer, or a function of one tensor. Its input is the placeholder "input", of shape
@@ -43,7 +44,8 @@ class Model {
   void compile(const Optimizer& optimizer, const Loss& loss, const std::vector<Metric>& metrics = {},
                MinimizeOptions options = {});
 
-  /// If the loss is not finite, this throws, and that step has changed nothing.
+  /// If the loss, a gradient or a batch's statistic is not finite, this throws, and that step has changed
+  /// nothing.
   History fit(const Dataset& data, const FitOptions& options = {});
   /// "loss" and the metrics, over all rows.
   Scores evaluate(const Dataset& data, int64_t batch_size = 128) const;
@@ -72,6 +74,8 @@ class Model {
   Output output() const;
   /// The number of training steps so far, for schedules. `compile` takes no other counter.
   Variable global_step() const;
+  /// The same counted from its present value, for a schedule that is to begin with the next `fit`.
+  Output steps_from_now() const;
 
  private:
   explicit Model(std::shared_ptr<detail::ModelState> state) : state_(std::move(state)) {}

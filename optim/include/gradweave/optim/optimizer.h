@@ -22,6 +22,9 @@ struct MinimizeOptions {
   double clip_value = 0;
   /// If positive, all gradients are scaled down alike, so that their joint Euclidean norm is at most this.
   double clip_norm = 0;
+  /// Makes the step throw, before it has changed anything, if a gradient or a batch's statistic is not finite
+  /// or a gradient's square overflows. `Model::compile` always sets it.
+  bool check_finite = false;
 };
 
 /// The graph's int64 step counter `global_step`, made on first use.
@@ -40,6 +43,9 @@ class Optimizer {
   std::vector<Gradient> compute_gradients(const Output& loss, const MinimizeOptions& options = {}) const;
   /// Its second half: clips, updates, and moves the statistics of the BatchNorm layers that it trains.
   Node apply_gradients(const std::vector<Gradient>& gradients, const MinimizeOptions& options = {}) const;
+  /// For gradients that are summed over several runs: the node to run with each batch, which moves the
+  /// statistics of the BatchNorm layers behind `loss`. Build it before `apply_gradients`.
+  Node update_statistics(const Output& loss) const;
 
   /// The ranks over which it averages gradients: this process alone, unless it comes from `data_parallel`.
   const World& world() const { return world_; }

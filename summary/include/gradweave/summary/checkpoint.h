@@ -58,7 +58,8 @@ struct RestoreReport {
 };
 
 /// Sets the session's variables, and its random counters too if that is all of them. If the checkpoint does
-/// not fit or is damaged, the error lists every mismatch and nothing has changed.
+/// not fit or is damaged, the error names the first mismatches and nothing has changed. The variables of a
+/// graph from TensorFlow get what its Saver would give them.
 RestoreReport restore(Session& session, const Checkpoint& checkpoint, const RestoreOptions& options = {});
 
 }  // namespace gradweave

@@ -83,6 +83,8 @@ struct Point {
 struct Series {
   std::string plugin;
   std::vector<Point> points;
+  /// How many more were logged, but gave way when the run went back to an earlier step.
+  int64_t replaced = 0;
 };
 
 struct Run {

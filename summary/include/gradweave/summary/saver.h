@@ -25,6 +25,9 @@ struct SaverOptions {
   std::optional<std::vector<Variable>> variables = {};
   /// Also writes the graph, as `<name>-<step>.meta`.
   bool write_graph = true;
+  /// Chooses the variables that `resume` restores from a checkpoint, and their keys in it, in place of
+  /// `variables`. It may throw to refuse the checkpoint.
+  std::function<RestoreOptions(const Checkpoint&)> pairing = {};
 };
 
 /// Saves a session to a folder as TensorFlow V2 checkpoints, and resumes from there to the same bits:

@@ -44,27 +44,39 @@ class Translator {
  public:
   explicit Translator(proto::GraphDef& graph) : graph_(graph), places_(index_nodes(graph)) {}
 
-  void translate() {
+  void translate(std::span<const OpDef> own_ops) {
+    const auto is_own = [&](const NodeDef& node) {
+      return std::ranges::count(own_ops, node.op(), &OpDef::type) > 0;
+    };
     const int count = graph_.node_size();
     for (NodeDef& node : *graph_.mutable_node()) note_handle(node);
-    for (NodeDef& node : *graph_.mutable_node()) translate_resource_op(node);
-    for (int place = 0; place < count; ++place) translate_old_op(*graph_.mutable_node(place));
+    for (NodeDef& node : *graph_.mutable_node()) {
+      if (!is_own(node)) translate_resource_op(node);
+    }
+    for (int place = 0; place < count; ++place) {
+      if (!is_own(graph_.node(place))) translate_old_op(*graph_.mutable_node(place));
+    }
   }
 
  private:
-  /// Handles with one shared name are one variable.
+  static bool is_storage(const NodeDef& node) {
+    return node.op() == "VarHandleOp" || node.op() == "VariableV2" || node.op() == "Variable";
+  }
+
+  /// Nodes with one shared name are one variable. Without one, a node shares under its own name.
   void note_handle(const NodeDef& node) {
-    if (node.op() != "VarHandleOp") return;
+    if (!is_storage(node)) return;
     const std::string& shared_name = attr_of(node, "shared_name").s();
     // TensorFlow 2 gives this name to every handle that is not to be shared.
-    const bool is_shared = !shared_name.empty() && shared_name != "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-    const std::string key = attr_of(node, "container").s() + '/' + shared_name;
+    const bool is_shared = shared_name != "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+    const std::string key =
+        attr_of(node, "container").s() + '/' + (shared_name.empty() ? node.name() : shared_name);
     variables_[node.name()] =
         is_shared ? first_handles_.try_emplace(key, node.name()).first->second : node.name();
   }
 
   void translate_resource_op(NodeDef& node) {
-    if (node.op() == "VarHandleOp" && variables_.at(node.name()) != node.name()) {
+    if (is_storage(node) && variables_.at(node.name()) != node.name()) {
       node.set_op("Identity");
       node.clear_attr();
       insert_input(node, 0, variables_.at(node.name()));
@@ -140,6 +152,8 @@ class Translator {
 
 }  // namespace
 
-void translate_dialects(proto::GraphDef& graph) { Translator(graph).translate(); }
+void translate_dialects(proto::GraphDef& graph, std::span<const OpDef> own_ops) {
+  Translator(graph).translate(own_ops);
+}
 
 }  // namespace gradweave

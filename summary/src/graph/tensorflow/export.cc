@@ -2,10 +2,13 @@
 
 #include <gradweave/summary/graph_file.h>
 
+#include <set>
+
 #include "core/fail.h"
 #include "core/file.h"
 #include "graph/tensorflow/attr_proto.h"
 #include "graph/tensorflow/known_ops.h"
+#include "graph/tensorflow/lowering.h"
 #include "wire/messages.h"
 #include "wire/tensor_proto.h"
 
@@ -22,7 +25,7 @@ void encode_node(const Node& node, proto::NodeDef& message) {
     message.add_input(input.index() == 0 ? input.node().name() : input.name());
   for (const Node& control : node.control_inputs()) message.add_input('^' + control.name());
   for (const auto& [name, attr] : node.attrs()) {
-    if (!name.starts_with('_')) set_attr(message, name, attr);
+    if (is_stored_attr(name)) set_attr(message, name, attr);
   }
 
   std::vector<Shape> shapes;
@@ -33,8 +36,38 @@ void encode_node(const Node& node, proto::NodeDef& message) {
   if (!shapes.empty()) set_attr(message, output_shapes_attr, shapes);
 }
 
+/// Adds the nodes of `result`'s graph in the place of `node`, whose name the last one takes.
+void encode_lowered(const Node& node, const Output& result, proto::GraphDef& message) {
+  proto::NodeDef original;
+  encode_node(node, original);
+  for (const Node& part : result.graph().nodes()) {
+    if (part.id() < node.input_count()) continue;
+    proto::NodeDef& added = *message.add_node();
+    encode_node(part, added);
+    for (int index = 0; index < part.input_count(); ++index) {
+      const int source = part.input(index).node().id();
+      if (source < node.input_count()) added.set_input(index, original.input(source));
+    }
+    for (int index = node.input_count(); index < original.input_size(); ++index)
+      added.add_input(original.input(index));
+    if (part == result.node()) added.set_name(node.name());
+  }
+}
+
 void encode_graph(const Graph& graph, proto::GraphDef& message) {
-  for (const Node& node : graph.nodes()) encode_node(node, *message.add_node());
+  std::set<int> frozen;
+  for (const Variable& variable : graph.variables()) {
+    if (!variable.trainable() && is_floating(variable.dtype())) frozen.insert(variable.ref().node().id());
+  }
+  for (const Node& node : graph.nodes()) {
+    if (const Output result = lowered(node)) {
+      encode_lowered(node, result, message);
+      continue;
+    }
+    proto::NodeDef& added = *message.add_node();
+    encode_node(node, added);
+    if (frozen.contains(node.id())) set_attr(added, frozen_attr, true);
+  }
   message.mutable_versions()->set_producer(producer_version);
 }
 
@@ -61,6 +94,8 @@ void add_collection(proto::MetaGraphDef& message, const char* name, const std::v
 
 void check_exportable(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
+    if (const std::string_view reason = why_not_portable(node); !reason.empty())
+      fail("cannot export {} '{}': {}", node.type(), node.name(), reason);
     const OpDef* known = find_known_op(node.type());
     if (node.op().kind == OpKind::unsupported || (known && known->prepare == node.op().prepare)) continue;
     fail("{} '{}' is not one of TensorFlow's ops, so the graph can be logged but not exported", node.type(),

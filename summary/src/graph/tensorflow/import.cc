@@ -1,11 +1,15 @@
 #include "graph/tensorflow/import.h"
 
+#include <set>
+
 #include "core/limit_checks.h"
 #include "core/structural_ops.h"
 #include "graph/tensorflow/attr_proto.h"
 #include "graph/tensorflow/dialects.h"
 #include "graph/tensorflow/known_ops.h"
+#include "graph/tensorflow/saver_keys.h"
 #include "graph/tensorflow/wiring.h"
+#include "ops/moving_statistics.h"
 #include "wire/messages.h"
 #include "wire/tensor_proto.h"
 
@@ -80,7 +84,7 @@ class Importer {
       for (const Wire wire : wiring_.inputs[place]) inputs.push_back(nodes_[wire.node].output(wire.output));
       for (const int control : wiring_.control_inputs[place]) controls.push_back(nodes_[control]);
       for (const proto::AttrEntry& attr : node.attr()) {
-        if (!attr.key().starts_with('_')) attrs.set(attr.key(), decode_attr(attr.value(), repeated_bytes_));
+        if (is_stored_attr(attr.key())) attrs.set(attr.key(), decode_attr(attr.value(), repeated_bytes_));
       }
     } catch (...) {
       rethrow_at_node(node.op(), node.name());
@@ -135,6 +139,16 @@ class Importer {
   int64_t repeated_bytes_ = 0;
 };
 
+/// So that an optimizer moves them, as it does those of our own layers.
+void mark_moving_statistics(proto::GraphDef& graph) {
+  const std::unordered_map<std::string_view, int> places = index_nodes(graph);
+  for (NodeDef& node : *graph.mutable_node()) {
+    if ((node.op() != "AssignSub" && node.op() != "Assign") || node.input().empty()) continue;
+    const std::string gamma = gamma_of_statistic(InputName(node.input(0)).node);
+    if (places.contains(gamma)) set_attr(node, moving_statistic_attr, true);
+  }
+}
+
 /// The variables of one collection, by the name of their node.
 std::map<std::string, proto::VariableDef> collection_of(const proto::MetaGraphDef& message,
                                                         std::string_view name) {
@@ -159,21 +173,27 @@ Node companion(const Node& storage, const std::string& name, std::string_view ty
              : Node();
 }
 
-/// Without collections, TensorFlow's usual names tell the initializer, and all reals count as trainable.
+/// Without collections, TensorFlow's usual names tell the initializer, and all reals count as trainable
+/// unless they are marked.
 void declare_variables(const Graph& graph, const proto::MetaGraphDef& message) {
   const auto listed = collection_of(message, "variables");
   const auto trainable = collection_of(message, "trainable_variables");
+  std::set<std::string> frozen;
+  for (const NodeDef& node : message.graph_def().node()) {
+    if (attr_of(node, frozen_attr).b()) frozen.insert(node.name());
+  }
   for (const Node& node : graph.nodes()) {
     if (node.op().kind != OpKind::variable) continue;
     const std::string& key = node.name();
     const Node read = companion(node, key + "/read", "Identity");
     const std::string initializer =
         listed.contains(key) ? listed.at(key).initializer_name() : key + "/Assign";
-    declare_variable(
-        {.storage = node,
-         .read = (read ? read : node).output(),
-         .initializer = companion(node, initializer, "Assign"),
-         .trainable = listed.empty() ? is_floating(node.output().dtype()) : trainable.contains(key)});
+    declare_variable({.storage = node,
+                      .read = (read ? read : node).output(),
+                      .initializer = companion(node, initializer, "Assign"),
+                      .trainable = listed.empty()
+                                       ? is_floating(node.output().dtype()) && !frozen.contains(key)
+                                       : trainable.contains(key)});
   }
 }
 
@@ -182,7 +202,9 @@ void declare_variables(const Graph& graph, const proto::MetaGraphDef& message) {
 Graph build_graph(proto::MetaGraphDef message, const ImportOptions& options) {
   const int node_count = message.graph_def().node_size();
   check_limit(&Limits::graph_nodes, node_count, "a graph of {} nodes", node_count);
-  translate_dialects(*message.mutable_graph_def());
+  translate_dialects(*message.mutable_graph_def(), options.ops);
+  mark_moving_statistics(*message.mutable_graph_def());
+  mark_saved_keys(message);
   Graph graph = Importer(message.graph_def(), options).build();
   declare_variables(graph, message);
   return graph;

@@ -4,6 +4,17 @@
 
 namespace gradweave {
 
+/// Of the attributes that begin with an underscore, which TensorFlow carries along unread, only those with
+/// this stem go into files and come out of them.
+inline constexpr std::string_view own_attr_stem = "_gradweave_";
+/// On a variable that is not trainable, since a GraphDef has no collections to say so.
+inline constexpr const char* frozen_attr = "_gradweave_frozen";
+
+/// Whether it passes between a node and its NodeDef as it is.
+inline bool is_stored_attr(std::string_view name) {
+  return !name.starts_with('_') || (name.starts_with(own_attr_stem) && name != frozen_attr);
+}
+
 /// Our op of this TensorFlow type, summaries included, or null.
 const OpDef* find_known_op(std::string_view type);
 
