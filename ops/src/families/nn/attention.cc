@@ -16,7 +16,7 @@ Output attention(const Output& q, const Output& k, const Output& v, const Attent
     }
     // Finite, so that a query which sees no key gets no NaN.
     if (visible) scores = scores + select(visible, Operand(0).like(q), -1e30);
-    const Output mixed = matmul(softmax(scores), v);
+    Output mixed = matmul(softmax(scores), v);
     if (!options.mask) return mixed;
     // The softmax of such a query is even over the keys that it must not see.
     const Output sees_any =
