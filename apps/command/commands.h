@@ -48,6 +48,7 @@ struct RunCall {
   std::vector<std::string> gradients;
   int threads = 0;
   bool time = false;
+  bool profile = false;
 };
 void run_graph(const RunCall& call);
 

@@ -93,6 +93,8 @@ void declare_run(CLI::App& command, RunCall& call) {
   command.add_option("--threads", call.threads, "By default, as many as the process may use")
       ->option_text("N")
       ->check(CLI::Range(0, 1024));
+  command.add_flag("--profile", call.profile,
+                   "Repeat the targets, or else the fetches, and print the time by kernel");
   command.add_flag("--time", call.time,
                    "Repeat the targets, or else the fetches, and print {\"ms\": median}");
   command.footer("Example: gradweave run lenet.pb --feed input=digits.npy --fetch out=guesses.npy");

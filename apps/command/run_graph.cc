@@ -65,6 +65,15 @@ double median_milliseconds(const std::function<void()>& action) {
   return times[times.size() / 2];
 }
 
+void print_profile(const Profile& profile) {
+  Profile shown;
+  for (ProfileEntry entry : profile.entries()) {
+    for (std::string& node : entry.nodes) node = printable(node);
+    shown.add(std::move(entry));
+  }
+  fmt::print("By kernel:\n{}\nBy step:\n{}", shown.table_by_kernel(), shown.table());
+}
+
 }  // namespace
 
 void run_graph(const RunCall& call) {
@@ -93,9 +102,15 @@ void run_graph(const RunCall& call) {
   const std::vector<Tensor> values = session.run(feeds, fetches);
   for (size_t index = 0; index < values.size(); ++index) destinations[index].deliver(values[index]);
 
-  if (!call.time) return;
   if (!targets.empty()) fetches.clear();
-  fmt::print("{{\"ms\": {:.6g}}}\n", median_milliseconds([&] { session.run(feeds, targets, fetches); }));
+  if (call.profile) {
+    Profile profile;
+    session.run(feeds, targets, fetches);
+    median_milliseconds([&] { session.run(feeds, targets, fetches, RunOptions{&profile}); });
+    print_profile(profile);
+  }
+  if (call.time)
+    fmt::print("{{\"ms\": {:.6g}}}\n", median_milliseconds([&] { session.run(feeds, targets, fetches); }));
 }
 
 }  // namespace gradweave::command

@@ -10,7 +10,8 @@ set_source_files_properties(families/array.cc families/trial.cc PROPERTIES COMPI
 
 gradweave_test(ops LINKS gradweave_op_cases SOURCES families/*_test.cc)
 target_compile_definitions(test_ops PRIVATE GRADWEAVE_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-gradweave_test(kernels LINKS gradweave::ops SOURCES compute/compare.cc compute/*_test.cc)
+gradweave_test(kernels LINKS gradweave::ops SOURCES compute/compare.cc compute/*_test.cc fusion/*_test.cc)
+target_include_directories(test_kernels PRIVATE ${PROJECT_SOURCE_DIR}/ops/internal)
 if(TARGET gradweave::optim)
   target_sources(test_kernels PRIVATE allocation_test.cc)
   target_link_libraries(test_kernels PRIVATE gradweave::optim)

@@ -12,6 +12,7 @@
 
 namespace gradweave::plan {
 
+struct Recipe;
 struct Step;
 
 struct Value {
@@ -27,6 +28,11 @@ struct Value {
   Tensor constant() const;
   /// Whether only one input of one step reads it.
   bool has_one_use() const;
+  /// Whether it follows cheaply from constants and from variables that this run does not write. The session
+  /// keeps such values until one of the variables changes.
+  bool is_steady() const;
+  /// The same elements under another shape.
+  Value as(Shape other) const { return {step, output, std::move(other)}; }
 };
 
 enum class StepKind {
@@ -64,7 +70,14 @@ struct Step {
   Step* after = nullptr;
   /// Set for `Rewriter::derive`.
   std::string derivation;
-  bool outlives_run = false;
+  /// Set if the session keeps the output from run to run.
+  std::shared_ptr<const Recipe> recipe;
+  /// Pairs of an output and an input that the kernel can write it over.
+  std::vector<std::pair<int, int>> in_place;
+  /// For a steady step, at least as many as the steps that compute it from constants and variables; else -1.
+  int steady_steps = -1;
+  /// Whether a steady step follows from constants alone.
+  bool is_constant = false;
 
   /// The place in `Program::steps()`.
   int id = 0;
@@ -100,6 +113,9 @@ class Program {
   /// The living steps that read the value, each once.
   static std::vector<Step*> readers(const Value& value);
 
+  /// Throws if the counts of uses or the positions contradict the steps' inputs.
+  void verify() const;
+
   std::deque<Step>& steps() { return steps_; }
 
  private:
@@ -107,13 +123,15 @@ class Program {
   std::deque<Attrs> attrs_;
 };
 
-/// Each phase calls the hook of every step that is alive at its start.
+/// Each phase calls the hook of every step, and then at once of those that the hook has added.
 enum class Phase {
   /// Inputs first. Removes needless work and brings patterns into one form.
   simplify,
+  /// Inputs first. Finds the patterns that span several products, or that change their weights.
+  combine,
   /// Inputs first. Puts tuned kernels in place of products and convolutions.
   fuse,
-  /// Readers first. Joins the element-wise steps that are left.
+  /// Readers first, once the steady values are set apart. Joins the element-wise steps that are left.
   chain,
 };
 
@@ -128,12 +146,14 @@ class Rewriter {
 
   Step& add(const OpDef& op, std::vector<Value> inputs, Attrs attrs = {});
   Step& add(std::string name, std::vector<Value> inputs, std::vector<TensorInfo> outputs, Kernel kernel);
+  Value constant(const Tensor& value);
   /// Another form of `source`, such as packed weights. `name` and `variant` tell the forms of one value
-  /// apart. It is computed once in a run, and if `source` is steady, only when that has changed.
+  /// apart. It is computed once in a run, and is steady if `source` is.
   Value derive(std::string name, const std::string& variant, const Value& source, TensorInfo output,
                Kernel kernel);
-  /// Whether the value is a constant, or a variable that this run does not write.
-  bool is_steady(const Value& value) const;
+  /// Finds out whether the step is steady, from what is known of its inputs.
+  Step& classify(Step& candidate) const;
+  const Program& program() const { return program_; }
 
   /// Puts `replacement` in the place of `old`, and removes what that leaves unused.
   static void replace(const Value& old, const Value& replacement);
@@ -141,6 +161,9 @@ class Rewriter {
   void reimplement(std::string name, std::vector<Value> inputs, Kernel kernel) const;
 
  private:
+  /// Errors and profiles name a new step by the node whose hook has added it.
+  std::vector<int> own_node() const;
+
   Program& program_;
   std::unordered_set<int> written_variables_;
   /// By source and derivation.

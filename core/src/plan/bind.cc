@@ -8,9 +8,6 @@ namespace {
 using detail::Edge;
 using detail::NodeRecord;
 
-/// A folded value lives as long as its plan, so it may be no larger than this or than its inputs.
-constexpr int64_t largest_grown_constant = 16'384;
-
 class Binder {
  public:
   Binder(const Selection& selection, const Versions& versions, Program& program)
@@ -146,11 +143,12 @@ class Binder {
     if (node.op->kind != OpKind::pure && node.op->kind != OpKind::rearranges) return false;
     const bool gives_reals = !outputs.empty() && is_floating(outputs[0].dtype);
     if (gives_reals && !selection_.fold_reals && !selection_.deciding_nodes.contains(node.id)) return false;
-    int64_t largest = largest_grown_constant;
+    const bool can_be_steady = gives_reals && !node.op->can_fail;
+    int64_t largest = largest_folded_constant;
     for (size_t index = 0; index < inputs.size(); ++index) {
       if (node.uses[index] == InputUse::shape) continue;
       if (!inputs[index].value) return false;
-      largest = std::max(largest, inputs[index].value.size());
+      if (!can_be_steady) largest = std::max(largest, inputs[index].value.size());
     }
     return selection_.deciding_nodes.contains(node.id) ||
            std::ranges::all_of(outputs,

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "core/limit_checks.h"
 #include "core/session_access.h"
 #include "plan/arena_layout.h"
@@ -92,7 +94,7 @@ class Layout {
     Instruction& instruction = start_instruction(step);
     try {
       instruction.kernel = step.op ? step.prepare() : step.kernel;
-      if (step.outlives_run) instruction.derived = derived_value(step);
+      if (step.recipe) instruction.derived = store_.derived(step.recipe, step.outputs[0]);
       for (size_t index = 0; index < step.outputs.size(); ++index) {
         places.push_back(place_output(step, index, instruction));
         instruction.slots.push_back(places.back().slot);
@@ -109,14 +111,6 @@ class Layout {
                        (step.op && (step.op->kind == OpKind::random || step.op->kind == OpKind::stateful));
   }
 
-  std::shared_ptr<DerivedValue> derived_value(const Step& step) {
-    const Step& source = *step.inputs[0].step;
-    const StoredVariable* variable =
-        source.kind == StepKind::variable ? &stored(source.variables[0]) : nullptr;
-    return store_.derived(variable ? variable->value : source.outputs[0].value, variable, step.derivation,
-                          step.outputs[0]);
-  }
-
   Place place_output(const Step& step, size_t index, const Instruction& instruction) {
     if (instruction.derived) return {{.fixed = instruction.derived->value.data()}};
     if (step.is_write())
@@ -128,6 +122,14 @@ class Layout {
       const Slot slot{Slot::strings, plan_.string_count * sizeof(std::string)};
       plan_.string_count += output.shape.size();
       return {slot};
+    }
+    for (const auto& [written, read] : step.in_place) {
+      const Value& input = step.inputs[read];
+      Place& old = place_of(input);
+      if (written == static_cast<int>(index) && old.uses_left == 1 && old.block.bytes > 0 &&
+          input.dtype() == output.dtype && input.shape.size() == output.shape.size()) {
+        return {old.slot, std::exchange(old.block, {})};
+      }
     }
     const ArenaLayout::Block block =
         arena_.take(checked_product(output.shape.size(), static_cast<int64_t>(size_of(output.dtype))));

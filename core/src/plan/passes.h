@@ -9,6 +9,9 @@
 
 namespace gradweave::plan {
 
+/// A value that is folded lives in its plan. Larger reals are left to be steady values, which plans share.
+inline constexpr int64_t largest_folded_constant = 16'384;
+
 struct Selection {
   /// The nodes that the run needs, inputs first.
   std::vector<int> nodes;
@@ -62,6 +65,10 @@ void merge_duplicates(Program& program);
 
 /// Runs the ops' hooks.
 void rewrite(Program& program);
+
+/// Puts one step with a recipe in the place of each steady value that the rest of the run computes with.
+/// `steps` are in order, and classified.
+void keep_steady_values(Program& program, const std::vector<Step*>& steps);
 
 /// The living steps, inputs first and writes as late as can be. Renumbers their positions.
 std::vector<Step*> order(Program& program);

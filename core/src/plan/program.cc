@@ -19,6 +19,8 @@ bool still_reads(const Step& reader, size_t index, const Value& value) {
 DType Value::dtype() const { return step->outputs[output].dtype; }
 bool Value::has_one_use() const { return step->use_counts[output] == 1; }
 
+bool Value::is_steady() const { return step->steady_steps >= 0; }
+
 Tensor Value::constant() const {
   if (step->kind != StepKind::constant) return {};
   const Tensor& value = step->outputs[output].value;
@@ -95,6 +97,27 @@ std::vector<int> Program::remove_if_unused(Step& step) {
 
 void Program::remove_unused() {
   for (Step& step : steps_) remove_if_unused(step);
+}
+
+void Program::verify() const {
+  const auto require = [](bool holds, const Step& step, std::string_view problem) {
+    if (!holds) throw std::logic_error("gradweave: the step " + step.type + " " + std::string(problem));
+  };
+  std::map<std::pair<const Step*, int>, int> uses;
+  for (const Step& step : steps_) {
+    if (!step.alive) continue;
+    for (const Value& input : step.inputs) {
+      require(input.step->alive, step, "reads a step that was removed");
+      require(input.step->position <= step.position, step, "comes before its input");
+      require(input.shape.size() == input.step->outputs[input.output].shape.size(), step,
+              "reads a value under a shape of another size");
+      ++uses[{input.step, input.output}];
+    }
+  }
+  for (const Step& step : steps_) {
+    for (int output = 0; step.alive && output < std::ssize(step.outputs); ++output)
+      require(step.use_counts[output] == uses[{&step, output}], step, "has lost count of its readers");
+  }
 }
 
 std::vector<Step*> Program::readers(const Value& value) {

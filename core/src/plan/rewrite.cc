@@ -4,6 +4,25 @@
 #include "plan/passes.h"
 
 namespace gradweave::plan {
+namespace {
+
+/// Each kept value has a recipe of its own, so long ones would make planning quadratic.
+constexpr int longest_recipe = 32;
+
+/// Whether the session may keep the step's results: they are repeatable, and take no more room than its
+/// inputs.
+bool can_be_kept(const Step& step) {
+  if (!step.derivation.empty()) return true;
+  if (!step.op || step.is_needed() || (step.op->kind != OpKind::pure && step.op->kind != OpKind::rearranges))
+    return false;
+  int64_t room = largest_folded_constant;
+  for (const Value& input : step.inputs) room += input.shape.size();
+  return std::ranges::all_of(step.outputs, [&](const TensorInfo& output) {
+    return output.dtype != DType::string && size_of(output.dtype) > 0 && output.shape.size() <= room;
+  });
+}
+
+}  // namespace
 
 Rewriter::Rewriter(Program& program) : program_(program) {
   for (const Step& candidate : program.steps()) {
@@ -16,9 +35,10 @@ Step& Rewriter::add(const OpDef& op, std::vector<Value> inputs, Attrs attrs) {
   Step added{.op = &op,
              .attrs = program_.keep(std::move(attrs)),
              .type = std::string(op.type),
-             .inputs = std::move(inputs)};
+             .inputs = std::move(inputs),
+             .nodes = own_node()};
   added.outputs = op.infer({op.type, *added.attrs, added.input_infos()});
-  return program_.add(std::move(added));
+  return classify(program_.add(std::move(added)));
 }
 
 Step& Rewriter::add(std::string name, std::vector<Value> inputs, std::vector<TensorInfo> outputs,
@@ -26,7 +46,18 @@ Step& Rewriter::add(std::string name, std::vector<Value> inputs, std::vector<Ten
   return program_.add({.type = std::move(name),
                        .kernel = std::move(kernel),
                        .inputs = std::move(inputs),
-                       .outputs = std::move(outputs)});
+                       .outputs = std::move(outputs),
+                       .nodes = own_node()});
+}
+
+std::vector<int> Rewriter::own_node() const {
+  return step->nodes.empty() ? step->nodes : std::vector{step->nodes[0]};
+}
+
+Value Rewriter::constant(const Tensor& value) {
+  return classify(
+             program_.add({.kind = StepKind::constant, .outputs = {{value.dtype(), value.shape(), value}}}))
+      .output();
 }
 
 Value Rewriter::derive(std::string name, const std::string& variant, const Value& source, TensorInfo output,
@@ -37,14 +68,26 @@ Value Rewriter::derive(std::string name, const std::string& variant, const Value
   Step& added = add(std::move(name), {source}, {std::move(output)}, std::move(kernel));
   known = &added;
   added.derivation = derivation;
-  added.outlives_run = is_steady(source);
-  added.nodes = step->nodes;
-  return added.output();
+
+  return classify(added).output();
 }
 
-bool Rewriter::is_steady(const Value& value) const {
-  return value.step->kind == StepKind::constant ||
-         (value.step->kind == StepKind::variable && !written_variables_.contains(value.step->variables[0]));
+Step& Rewriter::classify(Step& candidate) const {
+  bool is_steady =
+      candidate.kind == StepKind::constant ||
+      (candidate.kind == StepKind::variable && !written_variables_.contains(candidate.variables[0])) ||
+      (candidate.kind == StepKind::compute && std::ranges::all_of(candidate.inputs, &Value::is_steady) &&
+       can_be_kept(candidate));
+  int steps = candidate.kind == StepKind::compute ? 1 : 0;
+  bool is_constant = candidate.kind != StepKind::variable;
+  for (const Value& input : candidate.inputs) {
+    steps += input.step->steady_steps;
+    is_constant &= input.step->is_constant;
+  }
+  is_steady &= steps <= longest_recipe;
+  candidate.steady_steps = is_steady ? steps : -1;
+  candidate.is_constant = is_steady && is_constant;
+  return candidate;
 }
 
 void Rewriter::replace(const Value& old, const Value& replacement) {
@@ -71,14 +114,25 @@ void Rewriter::reimplement(std::string name, std::vector<Value> inputs, Kernel k
 
 void rewrite(Program& program) {
   Rewriter rewriter(program);
-  for (const Phase phase : {Phase::simplify, Phase::fuse, Phase::chain}) {
+  for (const Phase phase : {Phase::simplify, Phase::combine, Phase::fuse, Phase::chain}) {
     rewriter.phase = phase;
     std::vector<Step*> steps = order(program);
-    if (phase == Phase::chain) std::ranges::reverse(steps);
+    for (Step* step : steps) rewriter.classify(*step);
+    if (phase == Phase::chain) {
+      keep_steady_values(program, steps);
+      std::ranges::reverse(steps);
+    }
+    const auto visit = [&](Step& step) {
+      if (!step.alive || !step.op || !step.op->rewrite) return;
+      // What follows from constants is computed only once, which no rule could improve on.
+      if (phase != Phase::chain && rewriter.classify(step).is_constant) return;
+      rewriter.step = &step;
+      step.op->rewrite(rewriter);
+    };
     for (Step* step : steps) {
-      if (!step->alive || !step->op || !step->op->rewrite) continue;
-      rewriter.step = step;
-      step->op->rewrite(rewriter);
+      size_t added = program.steps().size();
+      visit(*step);
+      while (added < program.steps().size()) visit(program.steps()[added++]);
     }
     program.remove_unused();
   }

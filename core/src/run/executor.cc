@@ -15,7 +15,7 @@ using plan::Instruction;
 void invoke(const Instruction& instruction, const Buffers& buffers) {
   DerivedValue* derived = instruction.derived.get();
   if (!derived) return instruction.kernel.run(buffers);
-  // The source cannot change during this run, but other threads may be here for the same reason.
+  // The sources cannot change during this run, but other threads may be here for the same reason.
   const uint64_t wanted = derived->source_version();
   if (derived->version == wanted) return;
   const std::lock_guard lock(derived->refresh);

@@ -20,6 +20,19 @@ void Profile::add(ProfileEntry entry) {
   total.output_bytes = std::max(total.output_bytes, entry.output_bytes);
 }
 
+std::string Profile::table_by_kernel(size_t rows) const {
+  Profile kinds;
+  for (const ProfileEntry& entry : entries_) {
+    const auto [place, is_new] = kinds.places_.try_emplace(entry.kernel, kinds.entries_.size());
+    if (is_new) kinds.entries_.push_back({.kernel = entry.kernel, .calls = 1});
+    ProfileEntry& kind = kinds.entries_[place->second];
+    kind.nodes.insert(kind.nodes.end(), entry.nodes.begin(), entry.nodes.end());
+    kind.seconds += entry.seconds / static_cast<double>(entry.calls);
+    kind.flops += entry.flops / static_cast<double>(entry.calls);
+  }
+  return kinds.table(rows);
+}
+
 std::string Profile::table(size_t rows) const {
   std::vector<ProfileEntry> slowest = entries_;
   std::ranges::stable_sort(slowest, std::greater<>(), &ProfileEntry::seconds);

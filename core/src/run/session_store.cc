@@ -15,21 +15,22 @@ StoredVariable& SessionStore::variable(const detail::NodeRecord& node) {
   return stored;
 }
 
-std::shared_ptr<DerivedValue> SessionStore::derived(const Tensor& source, const StoredVariable* variable,
-                                                    const std::string& derivation, const TensorInfo& form) {
-  const std::pair key(source.data(), derivation);
-  if (const auto entry = derived_.find(key); entry != derived_.end()) {
-    if (std::shared_ptr<DerivedValue> shared = entry->second.lock()) return shared;
+std::shared_ptr<DerivedValue> SessionStore::derived(const std::shared_ptr<const plan::Recipe>& recipe,
+                                                    const TensorInfo& form) {
+  const uint64_t key = recipe->hash();
+  for (auto [entry, end] = derived_.equal_range(key); entry != end; ++entry) {
+    std::shared_ptr<DerivedValue> shared = entry->second.lock();
+    if (shared && *shared->recipe == *recipe) return shared;
   }
   if (derived_.size() >= 2 * derived_after_sweep_) {
     std::erase_if(derived_, [](const auto& entry) { return entry.second.expired(); });
     derived_after_sweep_ = derived_.size();
   }
   auto created = std::make_shared<DerivedValue>();
-  created->source = source;
-  created->variable = variable;
+  created->recipe = recipe;
+  for (const int node : recipe->variables) created->variables.push_back(&variables_.at(node));
   created->value = Tensor::uninitialized(form.dtype, form.shape);
-  derived_[key] = created;
+  derived_.emplace(key, created);
   return created;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/session_access.h"
 #include "graph/graph_state.h"
+#include "plan/recipe.h"
 
 namespace gradweave {
 
@@ -17,18 +18,21 @@ struct StoredVariable {
   uint64_t version = 1;
 };
 
-/// Another form of a constant or variable, such as packed weights, shared by all plans that need it.
+/// A steady value, such as packed weights, shared by all plans that need it.
 struct DerivedValue {
-  /// Keeps the source's address, which identifies this entry, from being reused.
-  Tensor source;
-  /// Null if the source is a constant.
-  const StoredVariable* variable = nullptr;
+  std::shared_ptr<const plan::Recipe> recipe;
+  std::vector<const StoredVariable*> variables;
   Tensor value;
-  /// The source's version when `value` was computed.
+  /// What `source_version` was when `value` was computed.
   std::atomic<uint64_t> version = 0;
   std::mutex refresh;
 
-  uint64_t source_version() const { return variable ? variable->version : 1; }
+  /// Grows with every write to one of the variables.
+  uint64_t source_version() const {
+    uint64_t sum = 1;
+    for (const StoredVariable* variable : variables) sum += variable->version;
+    return sum;
+  }
 };
 
 /// The caller keeps two threads from using it at once.
@@ -36,13 +40,15 @@ class SessionStore {
  public:
   /// Allocates the variable on first use.
   StoredVariable& variable(const detail::NodeRecord& node);
-  std::shared_ptr<DerivedValue> derived(const Tensor& source, const StoredVariable* variable,
-                                        const std::string& derivation, const TensorInfo& form);
+  /// The recipe's variables must have been allocated.
+  std::shared_ptr<DerivedValue> derived(const std::shared_ptr<const plan::Recipe>& recipe,
+                                        const TensorInfo& form);
   RandomCounters& random_counters() { return random_counters_; }
 
  private:
   std::unordered_map<int, StoredVariable> variables_;
-  std::map<std::pair<const void*, std::string>, std::weak_ptr<DerivedValue>> derived_;
+  /// By the hash of the recipe.
+  std::multimap<uint64_t, std::weak_ptr<DerivedValue>> derived_;
   size_t derived_after_sweep_ = 0;
   RandomCounters random_counters_;
 };

@@ -119,44 +119,8 @@ Kernel batch_norm_statistics(const OpContext& context) {
                     training ? mean_and_variance(chunks, data, channel) : std::pair(given(3), given(4));
                 const double results[] = {
                     training ? blend(3, mean) : mean,
-                    training ? blend(4, variance * rows / std::max(rows - 1, 1.0)) : variance,
-                    mean,
-                    variance,
-                    mean,
+                    training ? blend(4, variance * rows / std::max(rows - 1, 1.0)) : variance, mean, variance,
                     given(1) / std::sqrt(variance + epsilon)};
-                for (size_t output = 0; output < 6; ++output)
-                  data.out<T>(output)[channel] = static_cast<T>(results[output]);
-              }
-            },
-            chunks.scratch_bytes()};
-  });
-}
-
-Kernel batch_norm_gradient_sums(const OpContext& context) {
-  return for_real(context.dtype(0), [&]<class T>(T) -> Kernel {
-    const Chunks<T> chunks(context.shape(0));
-    return {[chunks, epsilon = epsilon_of(context), training = is_training(context)](const Buffers& data) {
-              const T* zeros = chunks.zeros(data);
-              parallel_for(chunks.count, [&](int64_t chunk, int) {
-                const int64_t first = chunk * chunks.length * chunks.channels;
-                real_kernels<T>().channel_sums(data.in<T>(1) + first, data.in<T>(3), data.in<T>(0) + first,
-                                               zeros, chunks.partial(data, chunk, 0),
-                                               chunks.partial(data, chunk, 1), chunks.rows_in(chunk),
-                                               chunks.channels);
-              });
-              for (int64_t channel = 0; channel < chunks.channels; ++channel) {
-                double sum = 0;
-                double product = 0;
-                for (int64_t chunk = 0; chunk < chunks.count; ++chunk) {
-                  sum += chunks.partial(data, chunk, 0)[channel];
-                  product += chunks.partial(data, chunk, 1)[channel];
-                }
-                const double inverse = 1 / std::sqrt(data.in<T>(4)[channel] + epsilon);
-                const double factor = data.in<T>(2)[channel] * inverse;
-                // In training, x also acts through the batch's mean and variance.
-                const double share = training ? factor / static_cast<double>(chunks.rows) : 0;
-                const double results[] = {product * inverse, sum, factor,
-                                          -share * product * inverse * inverse, -share * sum};
                 for (size_t output = 0; output < 5; ++output)
                   data.out<T>(output)[channel] = static_cast<T>(results[output]);
               }
@@ -165,12 +129,63 @@ Kernel batch_norm_gradient_sums(const OpContext& context) {
   });
 }
 
+Kernel batch_norm_gradient_factors(const OpContext& context) {
+  return for_real(context.dtype(0), [&]<class T>(T) -> Kernel {
+    const Chunks<T> chunks(context.shape(0));
+    return {[chunks, epsilon = epsilon_of(context), training = is_training(context)](const Buffers& data) {
+      for (int64_t channel = 0; channel < chunks.channels; ++channel) {
+        const double sum = data.in<T>(0)[channel];
+        const double product = data.in<T>(1)[channel];
+        const double inverse = 1 / std::sqrt(data.in<T>(3)[channel] + epsilon);
+        const double factor = data.in<T>(2)[channel] * inverse;
+        // In training, x also acts through the batch's mean and variance.
+        const double share = training ? factor / static_cast<double>(chunks.rows) : 0;
+        const double results[] = {product * inverse, factor, -share * product * inverse * inverse,
+                                  -share * sum};
+        for (size_t output = 0; output < 4; ++output)
+          data.out<T>(output)[channel] = static_cast<T>(results[output]);
+      }
+    }};
+  });
+}
+
+namespace {
+
+/// Takes FusedBatchNormGradV3's inputs. Gives the gradients of scale and offset, and then a, b and c.
+template <class T>
+Kernel gradient_sums(const OpContext& context) {
+  const Chunks<T> chunks(context.shape(0));
+  return {[chunks, factors = batch_norm_gradient_factors(context)](const Buffers& data) {
+            const T* zeros = chunks.zeros(data);
+            parallel_for(chunks.count, [&](int64_t chunk, int) {
+              const int64_t first = chunk * chunks.length * chunks.channels;
+              real_kernels<T>().channel_sums(data.in<T>(1) + first, data.in<T>(3), data.in<T>(0) + first,
+                                             zeros, chunks.partial(data, chunk, 0),
+                                             chunks.partial(data, chunk, 1), chunks.rows_in(chunk),
+                                             chunks.channels);
+            });
+            for (int64_t channel = 0; channel < chunks.channels; ++channel) {
+              std::array<double, 2> sums{};
+              for (int64_t chunk = 0; chunk < chunks.count; ++chunk) {
+                for (const int which : {0, 1}) sums[which] += chunks.partial(data, chunk, which)[channel];
+              }
+              data.out<T>(1)[channel] = static_cast<T>(sums[0]);
+              data.out<T>(0)[channel] = static_cast<T>(sums[1]);
+            }
+            factors.run({std::array{data.outputs[1], data.outputs[0], data.inputs[2], data.inputs[4]},
+                         std::array{data.outputs[0], data.outputs[2], data.outputs[3], data.outputs[4]}});
+          },
+          chunks.scratch_bytes()};
+}
+
+}  // namespace
+
 Kernel prepare_batch_norm(const OpContext& context) {
   return for_real(context.dtype(0), [&]<class T>(T) {
-    return in_two_stages<T, 4, 2>(
+    return in_two_stages<T, 4, 1>(
         context, batch_norm_statistics(context),
         [](const Buffers& data, const auto& vectors, int64_t element, int64_t channel) {
-          return (data.in<T>(0)[element] - vectors[0][channel]) * vectors[1][channel] +
+          return (data.in<T>(0)[element] - data.out<T>(3)[channel]) * vectors[0][channel] +
                  data.in<T>(2)[channel];
         });
   });
@@ -179,7 +194,7 @@ Kernel prepare_batch_norm(const OpContext& context) {
 Kernel prepare_batch_norm_gradient(const OpContext& context) {
   return for_real(context.dtype(0), [&]<class T>(T) {
     return in_two_stages<T, 2, 3>(
-        context, batch_norm_gradient_sums(context),
+        context, gradient_sums<T>(context),
         [](const Buffers& data, const auto& vectors, int64_t element, int64_t channel) {
           const T centred = data.in<T>(1)[element] - data.in<T>(3)[channel];
           return data.in<T>(0)[element] * vectors[0][channel] + centred * vectors[1][channel] +

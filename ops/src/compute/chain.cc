@@ -1,15 +1,18 @@
 #include "compute/chain.h"
 
-#include <array>
+#include <bit>
+#include <cstring>
 #include <utility>
 
 #include "compute/isa.h"
+#include "compute/reduction.h"
 
 namespace gradweave {
 namespace {
-
 /// A few operands of this many elements fit in the first-level cache.
 constexpr int64_t block_elements = 768;
+/// Smaller tensors are in the cache anyway.
+constexpr int64_t least_prefetched_elements = 64 * 1024;
 
 }  // namespace
 
@@ -24,91 +27,256 @@ Map Map::of(const OpContext& context) {
   return {function, type.starts_with("LeakyRelu") ? context.attrs.get("alpha", 0.2) : 0};
 }
 
-int MapChain::add_input(DType dtype, const Shape& from, const Shape& to) {
-  element_sizes_.push_back(element_size(dtype));
-  const int operand = static_cast<int>(element_sizes_.size()) - 1;
-  inputs_.push_back({operand, StridedView::broadcast(dtype, from, to)});
+int MapChain::add_operand(DType dtype, bool is_per_row) {
+  operands_.push_back({dtype, element_size(dtype), is_per_row});
+  return static_cast<int>(operands_.size()) - 1;
+}
+
+int MapChain::add_input(DType dtype, StridedView view) {
+  const int operand = add_operand(dtype, view.size() != count_);
+  const bool is_direct = view.is_contiguous();
+  inputs_.push_back({operand, static_cast<int>(inputs_.size()), std::move(view), is_direct});
   return operand;
 }
 
-int MapChain::add_map(const Map& map, const std::vector<int>& operands, DType result) {
-  element_sizes_.push_back(element_size(result));
-  links_.push_back({map, operands, static_cast<int>(element_sizes_.size()) - 1});
-  return links_.back().result;
+int MapChain::add_link(Link link, DType dtype, bool is_per_row) {
+  for (const Link& known : links_) {
+    if (known.kind == link.kind && known.loop == link.loop && known.reduce.rows == link.reduce.rows &&
+        known.operands == link.operands && operands_[known.result].dtype == dtype) {
+      return known.result;
+    }
+  }
+  for (const int operand : link.operands) {
+    int& last = operands_[operand].last_reader;
+    last = std::max(last, static_cast<int>(links_.size()));
+  }
+  link.result = add_operand(dtype, is_per_row);
+  return links_.emplace_back(link).result;
 }
 
-/// Gives each broadcast input and inner result room for a block, and returns the bytes that they need.
-int64_t MapChain::assign_buffers() {
-  const int64_t buffer_bytes = round_up(block_ * std::ranges::max(element_sizes_), 64);
-  int64_t bytes = 0;
-  buffer_offsets_.assign(element_sizes_.size(), 0);
-  for (const Input& input : inputs_) {
-    if (!input.view.is_contiguous())
-      buffer_offsets_[input.operand] = std::exchange(bytes, bytes + buffer_bytes);
+int MapChain::add_map(const Map& map, const std::vector<int>& operands, DType result) {
+  Link link{.kind = Link::map, .loop = map};
+  link.operands.fill(operands[0]);
+  std::ranges::copy(operands, link.operands.begin());
+  return add_link(link, result, operands_[operands[0]].is_per_row);
+}
+
+int MapChain::add_row_reduction(const char* op, int operand) {
+  const DType dtype = operands_[operand].dtype;
+  return add_link({.kind = Link::reduction,
+                   .reduce = kernel_table().find_reduction(op, dtype),
+                   .operands = {operand, operand, operand}},
+                  dtype, true);
+}
+
+int MapChain::add_spread(int operand) {
+  const DType dtype = operands_[operand].dtype;
+  return add_link({.kind = Link::spread,
+                   .fill = kernel_table().find_spread(dtype),
+                   .operands = {operand, operand, operand}},
+                  dtype, false);
+}
+
+void MapChain::add_column_sums(int operand, int output) {
+  const DType dtype = operands_[operand].dtype;
+  const int sums = add_link({.kind = Link::column_sum,
+                             .loop = {kernel_table().find_map("AddV2", dtype)},
+                             .operands = {operand, operand, operand}},
+                            dtype, false);
+  column_sums_.push_back({sums, output, kernel_table().find_reduction("Sum", dtype)});
+}
+
+int MapChain::producer_of(int operand) const {
+  const auto link = std::ranges::find(links_, operand, &Link::result);
+  return link == links_.end() ? -1 : static_cast<int>(link - links_.begin());
+}
+
+void MapChain::add_output(int operand, int output, StridedView view) {
+  const bool is_direct = view.is_contiguous() && producer_of(operand) >= 0 &&
+                         std::ranges::count(outputs_, operand, &Port::operand) == 0;
+  if (!is_direct) operands_[operand].last_reader = std::numeric_limits<int>::max();
+  outputs_.push_back({operand, output, std::move(view), is_direct});
+}
+
+std::vector<std::pair<int, int>> MapChain::in_place() const {
+  std::vector<std::pair<int, int>> pairs;
+  const auto is_whole = [&](const Port& port) {
+    return port.is_direct && port.view.offset() == 0 && !operands_[port.operand].is_per_row;
+  };
+  for (const Port& output : outputs_) {
+    if (!is_whole(output) || std::ranges::count(outputs_, output.slot, &Port::slot) > 1) continue;
+    for (const Port& input : inputs_) {
+      if (is_whole(input) && operands_[input.operand].last_reader <= producer_of(output.operand))
+        pairs.emplace_back(output.slot, input.slot);
+    }
   }
-  std::vector<int> last_readers(element_sizes_.size(), -1);
-  for (const Link& link : links_) {
-    for (const int operand : link.operands) last_readers[operand] = link.result;
+  return pairs;
+}
+
+/// The scratch begins with each operand's address. Returns its size.
+int64_t MapChain::assign_buffers() {
+  const int64_t buffer_bytes =
+      round_up(block_ * std::ranges::max(operands_, {}, &Operand::element_size).element_size, 64);
+  int64_t bytes = round_up(std::ssize(operands_) * static_cast<int64_t>(sizeof(void*)), 64);
+  const auto fresh = [&] { return std::exchange(bytes, bytes + buffer_bytes); };
+  for (const Port& input : inputs_) {
+    if (!input.is_direct) operands_[input.operand].buffer = fresh();
   }
   std::vector<int64_t> free;
-  for (const Link& link : std::span(links_).first(links_.size() - 1)) {
-    if (free.empty()) free.push_back(std::exchange(bytes, bytes + buffer_bytes));
-    buffer_offsets_[link.result] = free.back();
-    free.pop_back();
-    for (const Link& earlier : links_) {
-      if (last_readers[earlier.result] == link.result) free.push_back(buffer_offsets_[earlier.result]);
+  std::vector<int> holders;
+  for (int place = 0; place < std::ssize(links_); ++place) {
+    const Link& link = links_[place];
+    const auto release = [&](int readers_done) {
+      std::erase_if(holders, [&](int holder) {
+        if (operands_[holder].last_reader > readers_done) return false;
+        free.push_back(operands_[holder].buffer);
+        return true;
+      });
+    };
+    // A map may write over an operand of its own type.
+    const auto has_result_type = [&](int operand) {
+      return operands_[operand].dtype == operands_[link.result].dtype;
+    };
+    release(link.kind == Link::map && std::ranges::all_of(link.operands, has_result_type) ? place
+                                                                                          : place - 1);
+    const auto is_written_directly = [&](const Port& port) {
+      return port.operand == link.result && port.is_direct;
+    };
+    if (std::ranges::any_of(outputs_, is_written_directly)) continue;
+    if (link.kind == Link::column_sum) {
+      operands_[link.result].buffer = fresh();
+      continue;
     }
+    if (free.empty()) free.push_back(fresh());
+    operands_[holders.emplace_back(link.result)].buffer = free.back();
+    free.pop_back();
   }
   return bytes;
 }
 
-void MapChain::run(const Buffers& data, int64_t begin, int64_t end, std::byte* scratch) const {
-  std::array<void*, most_operands> places;
-  for (size_t operand = 0; operand < buffer_offsets_.size(); ++operand) {
-    places[operand] = scratch + buffer_offsets_[operand];
+size_t MapChain::finish() {
+  // Blocks of whole periods let a bias or a scalar be laid out once for all blocks.
+  int64_t period = width_;
+  for (const Port& input : inputs_) {
+    const int64_t own = input.view.period() * (operands_[input.operand].is_per_row ? width_ : 1);
+    if (!input.is_direct && own <= 2 * block_elements && own % width_ == 0) period = std::max(period, own);
   }
-  const auto element = [&](void* tensor, int operand, int64_t index) {
-    return static_cast<std::byte*>(tensor) + index * element_sizes_[operand];
-  };
-  for (int64_t first = begin; first < end; first += block_) {
-    const int64_t count = std::min(block_, end - first);
-    for (size_t index = 0; index < inputs_.size(); ++index) {
-      const auto& [operand, view] = inputs_[index];
-      if (view.is_contiguous()) {
-        places[operand] = element(data.inputs[index], operand, first);
-      } else if (first == begin || block_ % view.period() != 0) {
-        view.gather(data.inputs[index], places[operand], first, first + count);
+  block_ = std::min(count_, std::max<int64_t>(block_elements / period, 1) * period);
+  for (Port& input : inputs_)
+    input.repeats = block_ / (operands_[input.operand].is_per_row ? width_ : 1) % input.view.period() == 0;
+  if (count_ >= least_prefetched_elements && links_.size() > 1) {
+    look_ahead_ = round_up(ceil_div(block_ * static_cast<int64_t>(sizeof(float)), std::ssize(links_)), 64);
+    for (const std::vector<Port>* ports : {&inputs_, &outputs_}) {
+      for (const Port& port : *ports) {
+        const Operand& operand = operands_[port.operand];
+        if (port.is_direct && !operand.is_per_row && operand.dtype == DType::float32)
+          streams_.push_back(port.operand);
       }
     }
-    places[links_.back().result] = element(data.outputs[0], links_.back().result, first);
-    for (const Link& link : links_) {
-      std::array<const void*, 3> operands{};
-      for (size_t index = 0; index < link.operands.size(); ++index)
-        operands[index] = places[link.operands[index]];
-      link.map.function(operands.data(), places[link.result], count, link.map.parameter);
+  }
+  return assign_buffers();
+}
+
+void MapChain::run(std::span<void* const> inputs, std::span<void* const> outputs, int64_t origin,
+                   int64_t begin, int64_t end, std::byte* scratch) const {
+  void** const places = reinterpret_cast<void**>(scratch);
+  for (size_t operand = 0; operand < operands_.size(); ++operand)
+    places[operand] = scratch + operands_[operand].buffer;
+  for (const ColumnSums& sums : column_sums_)
+    std::memset(places[sums.operand], 0, block_ * operands_[sums.operand].element_size);
+
+  // Both are indexed by `is_per_row`.
+  const std::array<int64_t, 2> block{block_, block_ / width_};
+  const std::array<int64_t, 2> origins{origin, origin / width_};
+  for (std::array first{begin, begin / width_}; first[0] < end;
+       first = {first[0] + block[0], first[1] + block[1]}) {
+    const std::array count =
+        first[0] + block_ <= end ? block : std::array{end - first[0], end / width_ - first[1]};
+    const auto element = [&](void* tensor, const Port& port, int64_t index) {
+      return static_cast<std::byte*>(tensor) +
+             (port.view.offset() + index) * operands_[port.operand].element_size;
+    };
+    for (const Port& port : inputs_) {
+      const bool kind = operands_[port.operand].is_per_row;
+      if (port.is_direct) {
+        places[port.operand] = element(inputs[port.slot], port, first[kind]);
+      } else if (first[0] == begin || !port.repeats) {
+        port.view.gather(inputs[port.slot], places[port.operand], first[kind], first[kind] + count[kind]);
+      }
+    }
+    for (const Port& port : outputs_) {
+      const bool kind = operands_[port.operand].is_per_row;
+      if (port.is_direct)
+        places[port.operand] = element(outputs[port.slot], port, first[kind] - origins[kind]);
+    }
+    for (int64_t ahead = 0; const Link& link : links_) {
+      // Only the first link would wait for memory, and the processor would meanwhile fetch nothing for the
+      // others.
+      for (const int operand : streams_) {
+        const std::byte* next = static_cast<std::byte*>(places[operand]) + block_ * sizeof(float) + ahead;
+        for (int64_t line = 0; line < look_ahead_; line += 64) __builtin_prefetch(next + line, 0, 2);
+      }
+      ahead += look_ahead_;
+      void* const result = places[link.result];
+      std::array<const void*, 3> operands{places[link.operands[0]], places[link.operands[1]],
+                                          places[link.operands[2]]};
+      switch (link.kind) {
+        case Link::column_sum: operands[1] = result; [[fallthrough]];
+        case Link::map:
+          link.loop.function(operands.data(), result, count[operands_[link.result].is_per_row],
+                             link.loop.parameter);
+          break;
+        case Link::reduction: link.reduce.rows(operands[0], result, count[1], width_); break;
+        case Link::spread: link.fill(operands[0], result, count[1], width_); break;
+      }
+    }
+    for (const Port& port : outputs_) {
+      const bool kind = operands_[port.operand].is_per_row;
+      const int64_t place = first[kind] - origins[kind];
+      if (!port.is_direct)
+        port.view.scatter(places[port.operand], outputs[port.slot], place, place + count[kind]);
     }
   }
 }
 
 Kernel MapChain::kernel() && {
   if (count_ == 0) return {[](const Buffers&) {}};
-  // Blocks of whole periods let a bias or a scalar be laid out once for all blocks.
-  int64_t period = 1;
-  for (const Input& input : inputs_) {
-    const int64_t own = input.view.period();
-    if (!input.view.is_contiguous() && own <= 2 * block_elements) period = std::max(period, own);
-  }
-  block_ = std::min(count_, std::max<int64_t>(block_elements / period, 1) * period);
-  const auto scratch_bytes = static_cast<size_t>(assign_buffers());
-  const int64_t tasks = std::max<int64_t>(count_ * std::ssize(links_) / elements_per_task, 1);
-  const int64_t grain = round_up(std::max(ceil_div(count_, tasks), 8 * block_), block_);
+  const size_t scratch_bytes = finish();
+  const int64_t links = std::max<int64_t>(std::ssize(links_), 1);
+  const int64_t tasks = std::max<int64_t>(count_ * links / elements_per_task, 1);
+  // A task lays out what is broadcast and adds up its column sums, which takes many blocks to repay.
+  constexpr int64_t least_blocks = 4;
+  constexpr int64_t most_tasks = 32;
+  // Sums of more blocks than this would drift.
+  constexpr int64_t most_blocks = 256;
+  const int64_t blocks = ceil_div(count_, block_);
+  const auto even_tasks =
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(tasks, blocks / least_blocks), 1, most_tasks));
+  const int64_t grain = std::min(ceil_div(blocks, static_cast<int64_t>(even_tasks)), most_blocks) * block_;
+  const int64_t parts = ceil_div(count_, grain);
+  const int64_t part_bytes = width_ * static_cast<int64_t>(sizeof(double));
+  const auto parts_bytes = static_cast<size_t>(std::ssize(column_sums_) * parts * part_bytes);
   const double flops = static_cast<double>(count_) * static_cast<double>(links_.size());
-  return {[chain = std::move(*this), grain](const Buffers& data) {
+  return {[chain = std::move(*this), grain, parts, part_bytes](const Buffers& data) {
+            const int64_t width = chain.width_;
+            const auto parts_of = [&](const ColumnSums& sums) {
+              return data.scratch<std::byte>() + (&sums - chain.column_sums_.data()) * parts * part_bytes;
+            };
             parallel_ranges(chain.count_, grain, [&](int64_t begin, int64_t end, int worker) {
-              chain.run(data, begin, end, data.worker_scratch<std::byte>(worker));
+              auto* scratch = data.worker_scratch<std::byte>(worker);
+              chain.run(data.inputs, data.outputs, 0, begin, end, scratch);
+              for (const ColumnSums& sums : chain.column_sums_) {
+                const Operand& blocks = chain.operands_[sums.operand];
+                sums.reduce.columns(scratch + blocks.buffer,
+                                    parts_of(sums) + begin / grain * width * blocks.element_size,
+                                    chain.block_ / width, width, width);
+              }
             });
+            for (const ColumnSums& sums : chain.column_sums_)
+              sum_parts(chain.operands_[sums.operand].dtype, parts_of(sums), data.outputs[sums.output], parts,
+                        width);
           },
-          0, scratch_bytes, flops};
+          parts_bytes, scratch_bytes, flops};
 }
 
 Kernel prepare_map(const OpContext& context) {
@@ -116,9 +284,11 @@ Kernel prepare_map(const OpContext& context) {
   MapChain chain(output.shape.size());
   std::vector<int> operands;
   for (const TensorInfo& input : context.inputs) {
-    operands.push_back(chain.add_input(input.dtype, input.shape, output.shape));
+    operands.push_back(
+        chain.add_input(input.dtype, StridedView::broadcast(input.dtype, input.shape, output.shape)));
   }
-  chain.add_map(Map::of(context), operands, output.dtype);
+  chain.add_output(chain.add_map(Map::of(context), operands, output.dtype), 0,
+                   StridedView::whole(output.dtype, output.shape.size()));
   return std::move(chain).kernel();
 }
 

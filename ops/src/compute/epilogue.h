@@ -6,9 +6,22 @@
 
 namespace gradweave {
 
-/// For a kernel whose inputs are x, the weights and then the bias if there is one.
-inline kernels::Epilogue read_epilogue(const Buffers& data, bool relu) {
-  return {data.inputs.size() > 2 ? data.in<float>(2) : nullptr, relu};
-}
+enum class Activation { none, relu, relu6 };
+
+/// Where a product or a convolution finds its epilogue among the kernel's inputs. -1 stands for none.
+struct EpilogueSlots {
+  kernels::Epilogue read(const Buffers& data) const {
+    return {bias < 0 ? nullptr : data.in<float>(bias),
+            addend < 0 ? nullptr : data.in<float>(addend) + addend_offset, addend_stride,
+            activation != Activation::none,
+            activation == Activation::relu6 ? 6 : std::numeric_limits<float>::infinity()};
+  }
+
+  int bias = -1;
+  int addend = -1;
+  int64_t addend_offset = 0;
+  int64_t addend_stride = 0;
+  Activation activation = Activation::none;
+};
 
 }  // namespace gradweave

@@ -7,6 +7,29 @@
 
 namespace gradweave {
 
+namespace {
+
+template <class T>
+Kernel pool_by_rows(const kernels::Window& window, int64_t batch,
+                    void (*pool)(const kernels::Window&, const T*, T*)) {
+  const int64_t row_size = window.x.output * window.channels;
+  const int64_t in = window.y.input * window.x.input * window.channels;
+  const int64_t grain = ceil_div(elements_per_task / 4, std::max<int64_t>(row_size, 1));
+  return {[=](const Buffers& data) {
+    parallel_ranges(batch * window.y.output, grain, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end;) {
+        kernels::Window band = window;
+        band.y.padding -= row % window.y.output * window.y.stride;
+        band.y.output = std::min(end - row, window.y.output - row % window.y.output);
+        pool(band, data.in<T>(0) + row / window.y.output * in, data.out<T>() + row * row_size);
+        row += band.y.output;
+      }
+    });
+  }};
+}
+
+}  // namespace
+
 Kernel prepare_pool(const OpContext& context) {
   const Shape images = images_of(context);
   const kernels::Window window = read_pool(context.attrs, images);
@@ -14,15 +37,15 @@ Kernel prepare_pool(const OpContext& context) {
   const int64_t out = window.y.output * window.x.output * window.channels;
   const bool is_max = context.type.starts_with("Max");
   const bool is_forward = context.inputs.size() == 1;
+  const int64_t batch = images[0];
   return for_real(context.outputs[0].dtype, [&]<class T>(T) -> Kernel {
-    return {[=, batch = images[0], &loops = real_kernels<T>().images](const Buffers& data) {
+    const kernels::ImageKernels<T>& loops = real_kernels<T>().images;
+    if (is_forward) return pool_by_rows(window, batch, is_max ? loops.max_pool : loops.average_pool);
+    return {[=, &loops](const Buffers& data) {
       parallel_ranges(
           batch, ceil_div(elements_per_task, std::max<int64_t>(in, 1)), [&](int64_t begin, int64_t end, int) {
             for (int64_t image = begin; image < end; ++image) {
-              if (is_forward) {
-                (is_max ? loops.max_pool : loops.average_pool)(window, data.in<T>(0) + image * in,
-                                                               data.out<T>() + image * out);
-              } else if (is_max) {
+              if (is_max) {
                 loops.max_pool_gradient(window, data.in<T>(0) + image * in, data.in<T>(1) + image * out,
                                         data.in<T>(2) + image * out, data.out<T>() + image * in);
               } else {

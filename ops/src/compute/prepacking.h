@@ -4,7 +4,8 @@
 
 namespace gradweave {
 
-/// How to bring weights into the form in which a kernel reads them.
+/// How to bring weights into the form in which a kernel reads them. Without a name, it reads them as they
+/// are.
 struct Prepacking {
   /// These two tell the forms of one tensor apart.
   std::string name;

@@ -114,6 +114,10 @@ void StridedView::gather(const void* tensor, void* packed, int64_t begin, int64_
   copy<true>(tensor, packed, begin, end);
 }
 
+void StridedView::scatter(const void* packed, void* tensor, int64_t begin, int64_t end) const {
+  copy<false>(packed, tensor, begin, end);
+}
+
 void StridedView::gather(const void* tensor, void* packed) const {
   parallel_ranges(size_, elements_per_task, [&](int64_t begin, int64_t end, int) {
     copy<true>(tensor, static_cast<std::byte*>(packed) + begin * element_size_, begin, end);

@@ -16,11 +16,14 @@ class StridedView {
   struct Axis {
     int64_t size;
     int64_t stride;
+
+    bool operator==(const Axis&) const = default;
   };
 
   /// Strides and offset count elements.
   StridedView(DType dtype, const std::vector<Axis>& axes, int64_t offset = 0);
   static StridedView broadcast(DType dtype, const Shape& from, const Shape& to);
+  static StridedView whole(DType dtype, int64_t count) { return {dtype, {{count, 1}}}; }
   /// The view of a whole tensor in its own order, for the caller to change.
   static std::vector<Axis> axes_of(const Shape& shape);
 
@@ -28,9 +31,16 @@ class StridedView {
   /// The view repeats after this many elements.
   int64_t period() const;
   bool is_contiguous() const { return axes_.size() == 1 && axes_[0].stride == 1; }
+  /// Whether it repeats each element of its tensor `length` times.
+  bool is_spread(int64_t length) const {
+    return axes_.size() == 2 && axes_[0].stride == 1 && axes_[1] == Axis{length, 0};
+  }
+  int64_t offset() const { return offset_; }
+  bool operator==(const StridedView&) const = default;
 
-  /// Copies the viewed elements `begin` up to `end` to the start of `packed`.
+  /// Copy the viewed elements `begin` up to `end` to the start of `packed`, and back.
   void gather(const void* tensor, void* packed, int64_t begin, int64_t end) const;
+  void scatter(const void* packed, void* tensor, int64_t begin, int64_t end) const;
   /// These two copy all elements, with the session's threads.
   void gather(const void* tensor, void* packed) const;
   void scatter(const void* packed, void* tensor) const;

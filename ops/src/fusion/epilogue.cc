@@ -1,28 +1,62 @@
 #include "fusion/epilogue.h"
 
+#include "core/fail.h"
 #include "fusion/match.h"
+#include "fusion/parts.h"
 
 namespace gradweave {
 
+using plan::Step;
 using plan::Value;
 
-EpilogueMatch::EpilogueMatch(Value sums) : result(std::move(sums)) {
-  if (plan::Step* add = only_reader(result, "AddV2")) {
-    const Value& other = add->inputs[add->inputs[0].same_data(result) ? 1 : 0];
-    const int64_t width = result.shape[-1];
-    if (other.shape.rank() > 0 && other.shape[-1] == width && other.shape.size() == width) {
-      bias = other;
-      result = add->output();
+EpilogueMatch::EpilogueMatch(const Value& sums, bool reads_parts) : result(sums) {
+  while (slots.activation == Activation::none) {
+    Step* reader = sole_reader(result);
+    if (!reader || reader->outputs[0].shape.size() != sums.shape.size()) return;
+    if (reader->type == "Relu" || reader->type == "Relu6") {
+      slots.activation = reader->type == "Relu" ? Activation::relu : Activation::relu6;
+    } else if (reader->type != "AddV2" || !take_term(*reader, reads_parts)) {
+      return;
     }
-  }
-  if (plan::Step* activation = only_reader(result, "Relu")) {
-    relu = true;
-    result = activation->output();
+    result = reader->output().as(sums.shape);
   }
 }
 
-std::vector<Value> EpilogueMatch::inputs(const Value& x, const Value& weights) const {
-  return bias ? std::vector{x, weights, bias} : std::vector{x, weights};
+bool EpilogueMatch::take_term(const Step& add, bool reads_parts) {
+  Value term = other_input(add, result);
+  const int64_t width = result.shape[-1];
+  const int slot = 2 + static_cast<int>(terms_.size());
+  const std::optional<Part> part = reads_parts ? Part::of(term) : std::nullopt;
+  if (slots.bias < 0 && !part && is_per_column(term, width)) {
+    slots.bias = slot;
+  } else if (slots.addend < 0 && term.shape.size() == result.shape.size()) {
+    slots.addend = slot;
+    slots.addend_stride = width;
+    if (part && (part->rows == 1 || part->width == width)) {
+      term = part->whole;
+      slots.addend_offset = part->offset;
+      if (part->rows > 1) slots.addend_stride = part->stride;
+    }
+  } else {
+    return false;
+  }
+  terms_.push_back(term);
+  return true;
+}
+
+Step& EpilogueMatch::add_step(plan::Rewriter& rewriter, const std::string& name, const Value& x,
+                              const Value& weights, std::vector<TensorInfo> outputs, Kernel kernel) const {
+  std::vector<Value> inputs{x, weights};
+  inputs.insert(inputs.end(), terms_.begin(), terms_.end());
+
+  const std::string_view activation = slots.activation == Activation::relu    ? "+Relu"
+                                      : slots.activation == Activation::relu6 ? "+Relu6"
+                                                                              : "";
+  Step& step = rewriter.add(fmt::format("{}{}{}{}", name, slots.bias < 0 ? "" : "+Bias",
+                                        slots.addend < 0 ? "" : "+Add", activation),
+                            std::move(inputs), std::move(outputs), std::move(kernel));
+  if (slots.addend >= 0) step.in_place = {{0, slots.addend}};
+  return step;
 }
 
 }  // namespace gradweave

@@ -1,6 +1,8 @@
 // What the rules ask about steps.
 #pragma once
 
+#include <gradweave/ops/table.h>
+
 #include <algorithm>
 
 #include "compute/prepacking.h"
@@ -28,6 +30,39 @@ inline plan::Step* only_reader(const plan::Value& value, std::string_view type) 
   return is_op(*reader, type) && std::ranges::count(reader->inputs, value) > 0 ? reader : nullptr;
 }
 
+/// The built-in op that alone reads the value, under whatever shape; else null.
+inline plan::Step* sole_reader(const plan::Value& value) {
+  plan::Step* reader = value.has_one_use() ? plan::Program::readers(value)[0] : nullptr;
+  return reader && is_builtin(*reader) ? reader : nullptr;
+}
+
+/// Of a step with two inputs.
+inline const plan::Value& other_input(const plan::Step& step, const plan::Value& known) {
+  return step.inputs[step.inputs[0].same_data(known) ? 1 : 0];
+}
+
+inline bool is_product(const plan::Step& step) {
+  return is_op(step, "MatMul") || is_op(step, "BatchMatMul") || is_op(step, "BatchMatMulV2");
+}
+
+/// Whether broadcasting gives each of `width` columns one element of the value.
+inline bool is_per_column(const plan::Value& value, int64_t width) {
+  return value.shape.rank() > 0 && value.shape[-1] == width && value.shape.size() == width;
+}
+
+inline plan::Value add_op(plan::Rewriter& rewriter, std::string_view type, std::vector<plan::Value> inputs,
+                          Attrs attrs = {}) {
+  return rewriter.add(builtin_op(type), std::move(inputs), std::move(attrs)).output();
+}
+
+inline plan::Value add_integers(plan::Rewriter& rewriter, const std::vector<int64_t>& entries) {
+  return rewriter.constant(Tensor::of({std::ssize(entries)}, entries));
+}
+
+inline plan::Value add_number(plan::Rewriter& rewriter, double value, DType dtype) {
+  return rewriter.constant(Tensor::scalar(value).cast(dtype));
+}
+
 /// Whether the tuned kernels serve the step: it is in float32, and has work to do.
 inline bool is_tunable(const plan::Step& step) {
   return step.outputs[0].dtype == DType::float32 && step.outputs[0].shape.size() > 0 &&
@@ -35,6 +70,7 @@ inline bool is_tunable(const plan::Step& step) {
 }
 
 inline plan::Value prepacked(plan::Rewriter& rewriter, const plan::Value& weights, Prepacking form) {
+  if (form.name.empty()) return weights;
   return rewriter.derive(std::move(form.name), form.variant, weights, std::move(form.output),
                          std::move(form.kernel));
 }

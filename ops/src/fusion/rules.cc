@@ -1,8 +1,9 @@
 #include "fusion/rules.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "fusion/match.h"
+#include "ops/rules.h"
 
 namespace gradweave {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 using plan::Phase;
 
 struct Rule {
+  std::string_view name;
   Phase phase;
   /// The ops at which it starts; none stands for all.
   std::vector<std::string_view> types;
@@ -17,31 +19,69 @@ struct Rule {
 };
 
 const std::vector<Rule>& rules() {
+  const auto products = [] {
+    return std::vector<std::string_view>{"MatMul", "BatchMatMul", "BatchMatMulV2"};
+  };
   static const std::vector<Rule> table{
-      {Phase::simplify,
-       {"Sum", "Mean", "Prod", "Max", "Min", "All", "Any", "BroadcastTo", "Snapshot"},
+      {"drop_no_ops",
+       Phase::simplify,
+       {"Sum", "Mean", "Prod", "Max", "Min", "All", "Any", "BroadcastTo", "Tile", "Snapshot"},
        drop_no_ops},
-      {Phase::simplify, {"Add", "AddN", "BiasAdd"}, spell_as_add},
-      {Phase::simplify, {"FusedBatchNormV3", "FusedBatchNormGradV3"}, split_batch_norm},
-      {Phase::simplify, {"MaxPoolGrad"}, gate_before_unpooling},
-      {Phase::fuse, {"MatMul", "BatchMatMul", "BatchMatMulV2"}, fuse_gemm},
-      {Phase::fuse, {"Conv2D"}, fuse_convolution},
-      {Phase::fuse, {"Conv2DBackpropInput", "Conv2DBackpropFilter"}, fuse_convolution_gradients},
-      {Phase::fuse, {"ApplyGradientDescent", "ApplyAdagrad"}, update_rows_only},
-      {Phase::chain, {}, fuse_chain},
+      {"sink_broadcasts", Phase::simplify, {}, sink_broadcasts},
+      {"join_products", Phase::simplify, {"AddN"}, join_products},
+      {"spell_as_add", Phase::simplify, {"Add", "AddN", "BiasAdd"}, spell_as_add},
+      {"split_batch_norm", Phase::simplify, {"FusedBatchNormV3"}, split_batch_norm},
+      {"split_batch_norm_gradient", Phase::simplify, {"FusedBatchNormGradV3"}, split_batch_norm_gradient},
+      {"gate_before_unpooling", Phase::simplify, {"MaxPoolGrad"}, gate_before_unpooling},
+      {"convolution_as_product",
+       Phase::simplify,
+       {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"},
+       convolution_as_product},
+      {"absorb_transposes", Phase::simplify, products(), absorb_transposes},
+      {"fuse_attention", Phase::combine, products(), fuse_attention},
+      {"fold_scaling",
+       Phase::combine,
+       {"MatMul", "BatchMatMul", "BatchMatMulV2", "Conv2D", "DepthwiseConv2dNative"},
+       fold_scaling},
+
+      {"fuse_gemm", Phase::fuse, products(), fuse_gemm},
+      {"fuse_convolution", Phase::fuse, {"Conv2D", "DepthwiseConv2dNative"}, fuse_convolution},
+      {"fuse_convolution_gradients",
+       Phase::fuse,
+       {"Conv2DBackpropInput", "Conv2DBackpropFilter", "DepthwiseConv2dNativeBackpropInput",
+        "DepthwiseConv2dNativeBackpropFilter"},
+       fuse_convolution_gradients},
+      {"update_rows_only", Phase::fuse, {"ApplyGradientDescent", "ApplyAdagrad"}, update_rows_only},
+      {"fuse_chain", Phase::chain, {}, fuse_chain},
   };
   return table;
 }
 
+thread_local const RuleFilter* current_filter = nullptr;
+
 }  // namespace
+
+std::vector<std::string_view> rule_names() {
+  std::vector<std::string_view> names;
+  for (const Rule& rule : rules()) names.push_back(rule.name);
+  return names;
+}
+
+RuleFilter::RuleFilter(std::function<bool(std::string_view)> allows)
+    : allows_(std::move(allows)), outer_(std::exchange(current_filter, this)) {}
+RuleFilter::~RuleFilter() { current_filter = outer_; }
 
 void apply_rules(plan::Rewriter& rewriter) {
   const plan::Step& step = *rewriter.step;
+  if (!is_builtin(step)) return;
   for (const Rule& rule : rules()) {
+    if (!step.alive || !step.op) return;
     if (rule.phase != rewriter.phase ||
-        (!rule.types.empty() && std::ranges::count(rule.types, step.type) == 0))
+        (!rule.types.empty() && std::ranges::count(rule.types, step.type) == 0) ||
+        (current_filter && !current_filter->allows(rule.name)))
       continue;
-    if (step.alive && is_builtin(step)) rule.apply(rewriter);
+    rule.apply(rewriter);
+    if (current_filter) rewriter.program().verify();
   }
 }
 

@@ -10,9 +10,16 @@ void apply_rules(plan::Rewriter& rewriter);
 
 // Each looks at `rewriter.step`, and leaves the plan as it is unless its pattern is there.
 void drop_no_ops(plan::Rewriter& rewriter);
+void sink_broadcasts(plan::Rewriter& rewriter);
+void join_products(plan::Rewriter& rewriter);
 void spell_as_add(plan::Rewriter& rewriter);
 void split_batch_norm(plan::Rewriter& rewriter);
+void split_batch_norm_gradient(plan::Rewriter& rewriter);
 void gate_before_unpooling(plan::Rewriter& rewriter);
+void convolution_as_product(plan::Rewriter& rewriter);
+void absorb_transposes(plan::Rewriter& rewriter);
+void fuse_attention(plan::Rewriter& rewriter);
+void fold_scaling(plan::Rewriter& rewriter);
 void fuse_gemm(plan::Rewriter& rewriter);
 void fuse_convolution(plan::Rewriter& rewriter);
 void fuse_convolution_gradients(plan::Rewriter& rewriter);

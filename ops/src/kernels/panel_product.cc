@@ -3,15 +3,16 @@
 // A tile is 6 rows by 2 vectors, or by 4 where there are 32 registers. a is read where it lies, through
 // strides or a table of offsets, so it may be transposed or be the patches of an image. A strip of six rows
 // stays in the first-level cache while it meets each panel of a block of b, and that block stays in the
-// second-level cache while all strips pass. On request, a strip leaves out the terms in which all its rows
-// are zero.
+// second-level cache while all strips pass, which meanwhile fetch the next block. On request, a strip leaves
+// out the terms in which all its rows are zero.
 #include "tile.h"
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 namespace {
 
 constexpr int tile_rows = 6;
-constexpr int64_t block_columns = 512;
+constexpr int64_t block_rows = 240;
+constexpr int64_t block_columns = 256;
 constexpr int64_t block_elements = 64 * 1024;
 constexpr int64_t deepest_block = 1024;
 
@@ -121,6 +122,12 @@ void multiply_strips(const PanelProduct& p, int64_t row, int64_t count, Prefetch
     GRADWEAVE_UNROLL for (int r = 0; r < rows; ++r) {
       strip.a[r] = opaque(p.a + (p.a_rows.offsets ? p.a_rows.offsets[row + r] : (row + r) * p.a_rows.stride));
     }
+    if (p.looks_ahead && !p.packs_a && row + rows < p.rows) {
+      const int64_t next = row + rows;
+      const bool has_rows = p.a_depth.stride == 1 && !p.a_rows.offsets;
+      prefetcher.put_first({p.a + next * p.a_rows.stride, has_rows ? rows : 0, p.depth, p.a_rows.stride},
+                           {p.c + next * p.c_rows.stride, rows, p.columns, p.c_rows.stride});
+    }
     if constexpr (listed) {
       multiply_strip<Walk::listed>(p, strip, prefetcher);
     } else if (p.skips_zeros && chooser.choose(strip)) {
@@ -138,7 +145,7 @@ constexpr Strips strips_by_rows[tile_rows] = {multiply_strips<1, listed>, multip
                                               multiply_strips<5, listed>, multiply_strips<6, listed>};
 
 /// A remainder is spread over several strips, since a tile of few rows waits for its own sums.
-void multiply_block(const PanelProduct& p, Prefetcher& prefetcher) {
+void multiply_in_place(const PanelProduct& p, Prefetcher& prefetcher) {
   const Strips* by_rows = p.a_depth.offsets ? strips_by_rows<true> : strips_by_rows<false>;
   const int64_t strips = (p.rows + tile_rows - 1) / tile_rows;
   const int64_t tall = (p.rows + strips - 1) / strips;
@@ -149,30 +156,100 @@ void multiply_block(const PanelProduct& p, Prefetcher& prefetcher) {
     by_rows[tall - 2](p, (strips - short_strips) * tall, short_strips, prefetcher, chooser);
 }
 
-void multiply(const PanelProduct& whole) {
-  if (whole.rows == 0) return;
-  Prefetcher prefetcher(whole.prefetch);
-  if (whole.columns <= block_columns && whole.depth <= block_elements / block_columns)
-    return multiply_block(whole, prefetcher);
+/// The rows `first` onwards of a product.
+PanelProduct some_rows(const PanelProduct& whole, int64_t first, int64_t rows) {
+  PanelProduct part = whole;
+  if (whole.a_rows.offsets) part.a_rows.offsets += first;
+  if (!whole.a_rows.offsets) part.a += first * whole.a_rows.stride;
+  if (whole.c_rows.offsets) part.c_rows.offsets += first;
+  if (!whole.c_rows.offsets) part.c += first * whole.c_rows.stride;
+  part.rows = rows;
+  part.epilogue = whole.epilogue.at(first, 0);
+  return part;
+}
 
-  for (int64_t column = 0; column < whole.columns; column += block_columns) {
-    const int64_t columns = smaller(block_columns, whole.columns - column);
-    const int64_t deepest = smaller(deepest_block, block_elements / columns);
-    const int64_t blocks = larger<int64_t>((whole.depth + deepest - 1) / deepest, 1);
-    for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t first = whole.depth * block / blocks;
-      PanelProduct part = whole;
-      if (whole.a_depth.offsets) part.a_depth.offsets += first;
-      if (!whole.a_depth.offsets) part.a += first * whole.a_depth.stride;
-      part.b.data += column / panel * whole.b.panel_stride + first * whole.b.row_stride;
-      part.c += column;
-      part.columns = columns;
-      part.depth = whole.depth * (block + 1) / blocks - first;
-      part.resumes |= block > 0 && !whole.adds;
-      part.epilogue = {whole.epilogue.bias ? whole.epilogue.bias + column : nullptr,
-                       whole.epilogue.relu && block + 1 == blocks};
-      multiply_block(part, prefetcher);
+/// Lays a transposed a out as [strip][term][row], a group of strips at a time, while the next group is
+/// fetched.
+void multiply_packing_a(const PanelProduct& p) {
+  constexpr int64_t group = 8 * tile_rows;
+  float strips[group * deepest_packed_a];
+  int64_t offsets[group];
+  for (int64_t row = 0; row < group; ++row)
+    offsets[row] = row / tile_rows * tile_rows * p.depth + row % tile_rows;
+  Prefetcher later(p.prefetch);
+  for (int64_t first = 0; first < p.rows; first += group) {
+    PanelProduct part = some_rows(p, first, smaller(group, p.rows - first));
+    for (int64_t term = 0; term < p.depth; ++term) {
+      const float* from = part.a + term * p.a_depth.stride;
+      float* to = strips + term * tile_rows;
+      int64_t row = 0;
+      for (; row + tile_rows <= part.rows; row += tile_rows)
+        __builtin_memcpy(to + row * p.depth, from + row, tile_rows * sizeof(float));
+      for (; row < part.rows; ++row) to[offsets[row]] = from[row];
     }
+    if (const int64_t next = smaller(group, p.rows - first - group); next > 0) {
+      later.put_first({part.a + group, p.depth, next, p.a_depth.stride},
+                      {part.c + group * p.c_rows.stride, next, p.columns, p.c_rows.stride});
+    }
+    part.a = strips;
+    part.a_rows = {0, offsets};
+    part.a_depth = {tile_rows};
+
+    multiply_in_place(part, later);
+  }
+}
+
+void multiply_block(const PanelProduct& p) {
+  if (p.packs_a) return multiply_packing_a(p);
+  Prefetcher prefetcher(p.prefetch);
+  multiply_in_place(p, prefetcher);
+}
+
+/// Takes b a block at a time: down the depth, and then on to the next columns.
+void multiply_rows(const PanelProduct& whole) {
+  const int64_t deepest = smaller(deepest_block, block_elements / smaller(block_columns, whole.columns));
+  const int64_t down = larger<int64_t>((whole.depth + deepest - 1) / deepest, 1);
+  const int64_t blocks = down * ((whole.columns + block_columns - 1) / block_columns);
+  const auto block = [&](int64_t index) {
+    const int64_t column = index / down * block_columns;
+    const int64_t layer = index % down;
+    const int64_t first = whole.depth * layer / down;
+    PanelProduct part = whole;
+    if (whole.a_depth.offsets) part.a_depth.offsets += first;
+    if (!whole.a_depth.offsets) part.a += first * whole.a_depth.stride;
+    part.b.data += column / panel * whole.b.panel_stride + first * whole.b.row_stride;
+    part.c += column;
+    part.columns = smaller(block_columns, whole.columns - column);
+    part.depth = whole.depth * (layer + 1) / down - first;
+    part.resumes |= layer > 0 && !whole.adds;
+    part.epilogue = whole.epilogue.at(0, column);
+    part.epilogue.relu &= layer + 1 == down;
+    if (layer + 1 < down) part.squares = nullptr;
+    return part;
+  };
+  for (int64_t index = 0; index < blocks; ++index) {
+    PanelProduct part = block(index);
+    if (index + 1 < blocks && whole.b.row_stride == panel) {
+      const PanelProduct next = block(index + 1);
+      part.prefetch = {next.b.data, (next.columns + panel - 1) / panel, next.depth * panel,
+                       next.b.panel_stride};
+    }
+    multiply_block(part);
+  }
+}
+
+void multiply(const PanelProduct& whole) {
+  if (whole.rows == 0 || whole.columns == 0) return;
+  if (whole.columns <= block_columns && whole.depth <= deepest_block &&
+      whole.depth * whole.columns <= block_elements)
+    return multiply_block(whole);
+  // The rows of a and c that are met again must stay in the cache too.
+  const int64_t bands = (whole.rows + block_rows - 1) / block_rows;
+  for (int64_t band = 0; band < bands; ++band) {
+    const int64_t first = whole.rows * band / bands;
+    PanelProduct part = some_rows(whole, first, whole.rows * (band + 1) / bands - first);
+    if (band + 1 < bands) part.prefetch = {};
+    multiply_rows(part);
   }
 }
 

@@ -70,7 +70,7 @@ GRADWEAVE_INLINE inline void add_lists(const Winner* list, const int32_t* ends, 
     };
     for_each_tap([](Vector& sum, int, int) GRADWEAVE_INLINE { sum = Vector{}; });
     for (const Winner* end = list + ends[filter]; winner < end; ++winner) {
-      if (!prefetcher.is_done()) prefetcher.fetch();
+      __builtin_prefetch(prefetcher.take(1).first, 0, 2);
       const float* row = band + winner->offset;
       for_each_tap([&](Vector& sum, int y, int x) GRADWEAVE_INLINE {
         if (y > 0 && x == 0) row = opaque(row + row_size);

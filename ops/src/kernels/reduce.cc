@@ -53,6 +53,20 @@ Reduction find_reduction(const char* op, DType dtype) {
 }
 
 template <class T>
+void spread(const void* values, void* rows, int64_t count, int64_t length) {
+  for (int64_t index = 0; index < count; ++index) {
+    const T value = static_cast<const T*>(values)[index];
+    T* row = static_cast<T*>(rows) + index * length;
+#pragma omp simd
+    for (int64_t column = 0; column < length; ++column) row[column] = value;
+  }
+}
+
+SpreadFunction find_spread(DType dtype) {
+  return for_dtype(dtype, []<class T>(T) -> SpreadFunction { return spread<T>; });
+}
+
+template <class T>
 void channel_sums(const T* x, const T* x_centre, const T* y, const T* y_centre, T* sums, T* products,
                   int64_t rows, int64_t channels) {
   set_zero(sums, channels);
@@ -99,6 +113,7 @@ void add_reductions(Table& table) {
   table.float32.sum_of_squares = sum_of_squares<float>;
   table.float64.sum_of_squares = sum_of_squares<double>;
   table.find_reduction = find_reduction;
+  table.find_spread = find_spread;
   table.float32.channel_sums = channel_sums<float>;
   table.float64.channel_sums = channel_sums<double>;
 }

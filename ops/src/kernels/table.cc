@@ -15,6 +15,8 @@ void fill_table(Table& table) {
   add_pool2x2(table);
   add_pooled_filter(table);
   add_winograd(table);
+  add_depthwise(table);
+  add_attention(table);
 }
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

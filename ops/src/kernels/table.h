@@ -17,6 +17,9 @@ struct Reduction {
   void (*columns)(const void* input, void* output, int64_t count, int64_t width, int64_t stride) = nullptr;
 };
 
+/// Fills each of `count` consecutive rows with its own value.
+using SpreadFunction = void (*)(const void* values, void* rows, int64_t count, int64_t length);
+
 /// An optimizer's rule. `state` is the variable and its slots; `scalars` are the op's other inputs in order.
 using UpdateFunction = void (*)(void* const* state, const void* gradient, const double* scalars,
                                 int64_t count);
@@ -90,6 +93,7 @@ struct Table {
   MapFunction (*find_map)(const char* op, DType dtype);
   MapFunction (*find_cast)(DType from, DType to);
   Reduction (*find_reduction)(const char* op, DType dtype);
+  SpreadFunction (*find_spread)(DType dtype);
   UpdateFunction (*find_update)(const char* op, DType dtype);
   RealKernels<float> float32;
   RealKernels<double> float64;

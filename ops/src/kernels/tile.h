@@ -55,6 +55,21 @@ GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<ro
     for_each_sum([&](Vector& sum, int, int) GRADWEAVE_INLINE { sum = Vector{}; });
   }
 
+  if (p.epilogue.addend && !p.resumes && !p.adds) {
+    const int64_t stride = p.epilogue.addend_stride;
+    const float* addend = p.epilogue.addend + strip.first_row * stride + column;
+    for_each_sum([&](Vector& sum, int r, int v) GRADWEAVE_INLINE {
+      if (r > 0 && v == 0) addend = opaque(addend + stride);
+      sum += get(addend, v);
+      __builtin_prefetch(addend + rows * stride + v * lanes, 0, 2);
+    });
+  }
+
+  // Stores that miss the cache would wait for one another.
+  if (p.looks_ahead && !p.resumes)
+    with_rows_of_c([&](Vector&, const float* c, int v)
+                       GRADWEAVE_INLINE { __builtin_prefetch(c + v * lanes, 1); });
+
   const int64_t* offsets = p.a_depth.offsets;
   const Term* chosen = strip.chosen;
   const Term strides{p.a_depth.stride, p.b.row_stride};
@@ -70,13 +85,17 @@ GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<ro
     if constexpr (walk == Walk::strided) term.a = opaque(term.a + strides.a);
     term.b += strides.b;
   };
-  int64_t left = strip.depth;
-  for (; walk != Walk::listed && left >= 2 && !prefetcher.is_done(); left -= 2) {
-    prefetcher.fetch();
-    add_term();
-    add_term();
+  for (int64_t pairs = strip.depth / 2; pairs > 0;) {
+    auto [line, count, step] = prefetcher.take(pairs);
+    pairs -= count;
+    do {
+      __builtin_prefetch(line, 0, 2);
+      line += step;
+      add_term();
+      add_term();
+    } while (--count > 0);
   }
-  for (; left > 0; --left) add_term();
+  if (strip.depth % 2 == 1) add_term();
 
   if (walk == Walk::strided && p.c_rows.offsets) {
     return for_each_sum([&](Vector& sum, int r, int v) GRADWEAVE_INLINE {
@@ -87,8 +106,16 @@ GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<ro
   if (p.adds) with_rows_of_c([&](Vector& sum, const float* c, int v) GRADWEAVE_INLINE { sum += get(c, v); });
   // A zero term can change the sign of a zero sum. This makes the bits the same with and without it.
   if (p.skips_zeros) for_each_sum([](Vector& sum, int, int) GRADWEAVE_INLINE { sum += 0.0F; });
-  if (p.epilogue.relu) for_each_sum([](Vector& sum, int, int) GRADWEAVE_INLINE { sum = rectified(sum); });
+  if (p.epilogue.relu) {
+    const Vector ceiling = Vector{} + p.epilogue.ceiling;
+    for_each_sum([&](Vector& sum, int, int) GRADWEAVE_INLINE { sum = rectified(sum, ceiling); });
+  }
   with_rows_of_c([&](Vector& sum, float* c, int v) GRADWEAVE_INLINE { put(c, v, sum); });
+  if (!p.squares) return;
+  Vector squares[vectors] = {load(p.squares)};
+  for_each_sum([&](Vector& sum, int, int v) GRADWEAVE_INLINE { squares[v] += sum * sum; });
+  GRADWEAVE_UNROLL for (int v = 1; v < vectors; ++v) squares[0] += squares[v];
+  store(p.squares, squares[0]);
 }
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

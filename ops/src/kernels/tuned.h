@@ -26,10 +26,21 @@ struct Panels {
   int64_t panel_stride;
 };
 
-/// What a layer does to its sums.
+/// What a layer does to its sums while they are in registers.
 struct Epilogue {
   const float* bias = nullptr;
+  /// A matrix of the result's shape, such as a residual. It may be the result's own memory.
+  const float* addend = nullptr;
+  int64_t addend_stride = 0;
+  /// Clamps to the range from zero to `ceiling`.
   bool relu = false;
+  float ceiling = __builtin_inff();
+
+  /// For the part of the result that begins there.
+  __attribute__((always_inline)) Epilogue at(int64_t row, int64_t column) const {
+    return {bias ? bias + column : nullptr, addend ? addend + row * addend_stride + column : nullptr,
+            addend_stride, relu, ceiling};
+  }
 };
 
 /// Memory that will be needed next: `runs` runs of `length` floats, `stride` apart.
@@ -39,6 +50,8 @@ struct Prefetch {
   int64_t length = 0;
   int64_t stride = 0;
 };
+
+inline constexpr int64_t deepest_packed_a = 128;
 
 /// c = a b. Each result is one chain of additions in order of depth, so however the rows, the columns or
 /// the depth are cut, its bits are the same.
@@ -53,13 +66,21 @@ struct PanelProduct {
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  /// Goes on from the sums in c, in place of the bias.
+  /// Goes on from the sums in c, in place of the bias and the addend.
   bool resumes = false;
   /// Sums on its own, and then adds that to c. Long sums that are made in such parts do not drift.
   bool adds = false;
   Epilogue epilogue = {};
   /// Worth it if a has many zeros and b is wide. a must be a plain or a transposed matrix.
   bool skips_zeros = false;
+  /// Whether a and c come from beyond the second-level cache, so that each strip should fetch those of the
+  /// next.
+  bool looks_ahead = false;
+  /// Copies a transposed a, some strips at a time. Worth it where its rows lie far apart. The depth must
+  /// not exceed `deepest_packed_a`.
+  bool packs_a = false;
+  /// If not null, a vector to whose lanes the squares of the results are added.
+  float* squares = nullptr;
   /// Is fetched into the second-level cache while the product is computed.
   Prefetch prefetch = {};
 };
@@ -103,6 +124,8 @@ struct Tiles {
   int64_t count;
   int64_t tile_stride;
   int64_t frequency_stride;
+  /// The first so many channels of each pixel are transformed.
+  int64_t used_channels;
 };
 
 /// The transforms for one size of filter. Each has its transpose beside it, for the gradients.
@@ -118,6 +141,33 @@ struct Winograd {
   void (*transform_output_gradient)(const Tiles&, const float* dy, const float* zeros, float* frequencies);
 };
 
+/// Where one term of a depthwise convolution lies in the image and in the filter.
+struct Tap {
+  int64_t x;
+  int64_t weight;
+};
+
+/// Evenly spaced pixels of a depthwise convolution's result, all of which have the same taps.
+struct PixelRun {
+  const Tap* taps;
+  int64_t tap_count;
+  int64_t pixels;
+  /// From one pixel to the next.
+  int64_t x_step;
+  int64_t y_step;
+  int64_t channels;
+};
+
+/// Rows of attention's scores, which lie one after another.
+struct Scores {
+  int64_t rows;
+  int64_t length;
+  float scale;
+  /// Is added after scaling, unless it is null.
+  const float* mask;
+  int64_t mask_stride;
+};
+
 struct Tuned {
   /// Two vectors.
   int64_t panel;
@@ -131,6 +181,15 @@ struct Tuned {
   /// Adds one image's part to `sums`, which are [vector of channels][filter][tap][lane].
   void (*add_pooled_filter_gradient)(const PooledFilter&, const float* x, const float* pooled_dy,
                                      const uint8_t* winners, float* sums, float* scratch);
+  /// The epilogue's addend is laid out as y is.
+  void (*depthwise)(const PixelRun&, const float* x, const float* filter, const Epilogue&, float* y);
+  void (*add_depthwise_filter_gradient)(const PixelRun&, const float* x, const float* dy, float* dfilter);
+  /// How many keys come before those that the mask hides from all rows.
+  int64_t (*visible_keys)(const Scores&);
+  /// These two work in place: scores become probabilities, and the probabilities' gradient that of the
+  /// scores.
+  void (*attention_softmax)(const Scores&, float* scores);
+  void (*attention_softmax_gradient)(const Scores&, const float* probabilities, float* gradient);
   Winograd winograd3x3;
   Winograd winograd5x5;
 };

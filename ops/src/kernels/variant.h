@@ -65,5 +65,7 @@ void add_panel_product(Table& table);
 void add_pool2x2(Table& table);
 void add_pooled_filter(Table& table);
 void add_winograd(Table& table);
+void add_depthwise(Table& table);
+void add_attention(Table& table);
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

@@ -50,7 +50,10 @@ GRADWEAVE_INLINE inline T opaque(T value) {
 }
 
 /// Lets a NaN through.
-GRADWEAVE_INLINE inline Vector rectified(Vector x) { return x < Vector{} ? Vector{} : x; }
+GRADWEAVE_INLINE inline Vector rectified(Vector x, Vector ceiling) {
+  const Vector positive = x < Vector{} ? Vector{} : x;
+  return positive > ceiling ? ceiling : positive;
+}
 
 /// Loads and stores of a whole vector, and of the first `count` lanes. Loops are written once for both.
 struct AllLanes {

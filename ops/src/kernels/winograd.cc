@@ -100,7 +100,7 @@ void transform_tiles(const Tiles& given, const float* image, const float* zeros,
                       ? image + (tile.offset + row * tile.row_stride + tile.column_begin * tiles.channels)
                       : zeros;
     }
-    for_each_vector(tiles.channels, [&](int64_t channel, auto part) GRADWEAVE_INLINE {
+    for_each_vector(tiles.used_channels, [&](int64_t channel, auto part) GRADWEAVE_INLINE {
       const auto read = [&](int column, Vector(&values)[side]) GRADWEAVE_INLINE {
         if (!tile.has_column(column)) return false;
         const int64_t along = (column - tile.column_begin) * tiles.channels + channel;
@@ -118,7 +118,7 @@ GRADWEAVE_INLINE inline void restore_tiles(const Tiles& given, const float* freq
   const Tiles tiles = given;
   for_each_tile<side>(tiles, [&](const Tile& tile, int64_t place) GRADWEAVE_INLINE {
     const bool has_all_rows = tile.row_begin == 0 && tile.row_end == side;
-    for_each_vector(tiles.channels, [&](int64_t channel, auto part) GRADWEAVE_INLINE {
+    for_each_vector(tiles.used_channels, [&](int64_t channel, auto part) GRADWEAVE_INLINE {
       const auto write = [&](int column, const Vector(&values)[side]) GRADWEAVE_INLINE {
         const int64_t top = tile.offset + column * tiles.channels + channel;
         if (has_all_rows) {
@@ -138,11 +138,12 @@ GRADWEAVE_INLINE inline void restore_tiles(const Tiles& given, const float* freq
 
 template <int points>
 void finish_output(const Tiles& tiles, const float* frequencies, Epilogue epilogue, float* y) {
-  const Vector floor = Vector{} + (epilogue.relu ? 0 : -__builtin_inff());
+  const Vector ceiling = Vector{} + epilogue.ceiling;
   restore_tiles<Transforms<points>::output, tile_side>(
       tiles, frequencies, [=](int64_t place, int64_t channel, Vector value, auto part) GRADWEAVE_INLINE {
         if (epilogue.bias) value += part.get(epilogue.bias + channel);
-        part.put(y + place, value < floor ? floor : value);
+        if (epilogue.addend) value += part.get(epilogue.addend + place);
+        part.put(y + place, epilogue.relu ? rectified(value, ceiling) : value);
       });
 }
 

@@ -114,11 +114,19 @@ Convolution::Convolution(const OpContext& context)
       window(read_window(context.attrs, input, filter[0], filter[1])),
       batch(input[0]),
       filters(filter[3]) {
-  if (differ(input[3], filter[2])) {
-    fail("the images {} have {} channels, but the filter {} takes {}", input, input[3], filter, filter[2]);
+  const bool is_depthwise = context.type.starts_with("Depthwise");
+  if (!is_depthwise && input[3] != any && filter[2] > 0)
+    groups = context.attrs.get(groups_attr, std::max<int64_t>(input[3] / filter[2], 1));
+  check_number("the number of groups", groups, 1);
+  if (filter[2] != any && differ(input[3], checked_product(filter[2], groups))) {
+    fail("the images {} have {} channels, but the filter {} takes {}{}", input, input[3], filter, filter[2],
+         groups > 1 ? fmt::format(" in each of {} groups", groups) : "");
   }
-  if (context.type.starts_with("Depthwise")) {
+  if (filters != any && filters % groups != 0)
+    fail("{} filters do not fall into {} equal groups", filters, groups);
+  if (is_depthwise) {
     const int64_t channels = better_known(input[3], filter[2]);
+    groups = std::max<int64_t>(channels, 1);
     filters = channels == any || filter[3] == any ? any : checked_product(channels, filter[3]);
   }
   output = {batch, window.y.output, window.x.output, filters};

@@ -21,6 +21,9 @@ Shape images_of(const OpContext& context);
 Attrs window_attrs(const ConvOptions& options);
 Attrs window_attrs(const Node& node);
 
+/// Fixes a Conv2D's number of groups. TensorFlow passes over attributes that begin with an underscore.
+inline constexpr std::string_view groups_attr = "_groups";
+
 /// The three ops of a convolution or a depthwise one are its derivatives with respect to these.
 enum class Unknown { output, input, filter };
 
@@ -31,7 +34,10 @@ struct Convolution {
   int64_t input_size() const { return window.y.input * window.x.input * window.channels; }
   int64_t output_pixels() const { return window.y.output * window.x.output; }
   int64_t output_size() const { return output_pixels() * filters; }
-  int64_t patch_size() const { return window.y.size * window.x.size * window.channels; }
+  int64_t group_channels() const { return window.channels / groups; }
+  int64_t group_filters() const { return filters / groups; }
+  /// The terms of one output element.
+  int64_t patch_size() const { return window.y.size * window.x.size * group_channels(); }
   double flops() const {
     return 2.0 * static_cast<double>(batch * output_pixels()) * static_cast<double>(filter.size());
   }
@@ -43,7 +49,7 @@ struct Convolution {
   }
   /// Whether both are ops of the same convolution.
   bool has_shapes_of(const Convolution& other) const {
-    return input == other.input && filter == other.filter && window == other.window;
+    return input == other.input && filter == other.filter && window == other.window && groups == other.groups;
   }
 
   Unknown unknown;
@@ -54,6 +60,8 @@ struct Convolution {
   int64_t batch;
   /// Output channels.
   int64_t filters;
+  /// Channels and filters fall into this many groups that do not meet. Each channel of a depthwise op is one.
+  int64_t groups = 1;
 };
 
 }  // namespace gradweave

@@ -9,6 +9,12 @@ bool have_same_bits(const gw::Tensor& a, const gw::Tensor& b) {
   return std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
 }
 
+std::string names_in(const gw::Profile& profile) {
+  std::string kernels;
+  for (const gw::ProfileEntry& entry : profile.entries()) kernels += entry.kernel + " ";
+  return kernels;
+}
+
 }  // namespace
 
 gw::Tensor Dice::tensor(const gw::Shape& shape, double zeros) {
@@ -50,8 +56,19 @@ double relative_error(const gw::Tensor& found, const gw::Tensor& expected) {
   return gw::Session(graph, {.threads = 1, .rewrite = false}).run(error).item<double>();
 }
 
+std::vector<gw::Output> with_gradients(std::vector<gw::Output> results,
+                                       const std::vector<gw::Output>& inputs) {
+  gw::Output loss = gw::reduce_sum(gw::square(results[0]));
+  for (const gw::Output& result : std::span(results).subspan(1))
+    loss = loss + gw::reduce_sum(gw::square(result));
+  const std::vector<gw::Output> slopes = gw::gradients(loss, inputs);
+  results.insert(results.begin(), slopes.begin(), slopes.end());
+  return results;
+}
+
 std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs) {
   gw::Profile profile;
+  gw::Profile steady_profile;
   const auto exact =
       evaluate(model, inputs, {.dtype = gw::DType::float64, .options = {.threads = 1, .rewrite = false}});
   const auto plain = evaluate(model, inputs, {.options = {.threads = 1, .rewrite = false}});
@@ -60,18 +77,25 @@ std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& input
   const auto shared = evaluate(model, inputs, {.options = {.threads = 3}});
   const auto shared_trained =
       evaluate(model, inputs, {.options = {.threads = 5}, .uses_variables = true, .trains = true});
-  const auto steady = evaluate(model, inputs, {.uses_variables = true});
+  const auto steady = evaluate(model, inputs, {.uses_variables = true, .profile = &steady_profile});
+  const auto shared_steady = evaluate(model, inputs, {.options = {.threads = 4}, .uses_variables = true});
   for (size_t result = 0; result < exact.size(); ++result) {
-    CAPTURE(result, profile.table());
+    CAPTURE(result, profile.table(), steady_profile.table());
     REQUIRE(relative_error(plain[result], exact[result]) < 1e-4);
     REQUIRE(relative_error(tuned[result], exact[result]) < 1e-4);
     REQUIRE(relative_error(tuned[result], plain[result]) < 1e-4);
     REQUIRE(relative_error(steady[result], exact[result]) < 1e-4);
     REQUIRE(relative_error(trained[result], exact[result]) < 1e-4);
     REQUIRE(have_same_bits(tuned[result], shared[result]));
+    REQUIRE(have_same_bits(steady[result], shared_steady[result]));
     REQUIRE(have_same_bits(trained[result], shared_trained[result]));
   }
-  std::string kernels;
-  for (const gw::ProfileEntry& entry : profile.entries()) kernels += entry.kernel + " ";
-  return kernels;
+  return names_in(profile);
+}
+
+std::string kernels_of(const Model& model, const std::vector<gw::Tensor>& inputs, Setting setting) {
+  gw::Profile profile;
+  setting.profile = &profile;
+  evaluate(model, inputs, setting);
+  return names_in(profile);
 }

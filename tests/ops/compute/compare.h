@@ -43,6 +43,13 @@ std::vector<gw::Tensor> evaluate(const Model& model, const std::vector<gw::Tenso
 /// The largest difference over the largest expected value.
 double relative_error(const gw::Tensor& found, const gw::Tensor& expected);
 
+/// Each result, after the gradients of their squares' sum with respect to all inputs.
+std::vector<gw::Output> with_gradients(std::vector<gw::Output> results,
+                                       const std::vector<gw::Output>& inputs);
+
 /// Requires agreement within 1e-4, and the same bits on one thread and on several. Returns the kernels'
 /// names.
 std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs);
+
+/// The names of the kernels that run the model, each followed by a space.
+std::string kernels_of(const Model& model, const std::vector<gw::Tensor>& inputs, Setting setting = {});

@@ -159,3 +159,79 @@ TEST_CASE("an op without outputs may read a convolution's incoming gradient") {
       },
       {dice.tensor({2, 5, 5, 3}), dice.tensor({3, 3, 3, 4})});
 }
+
+TEST_CASE("random depthwise and grouped convolutions agree with the general kernels and with float64") {
+  std::string kernels;
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    Dice dice(seed);
+    const bool is_depthwise = seed % 3 != 0;
+    const int64_t groups = is_depthwise ? dice.one_of({2, 16, 21, 70}) : dice.between(2, 4);
+    const int64_t channels = is_depthwise ? 1 : dice.one_of({1, 3, 16}),
+                  filters = is_depthwise ? 1 : dice.one_of({1, 4, 35});
+    gw::ConvOptions options{.padding = dice.one_in(3) ? gw::Padding::valid : gw::Padding::same};
+    (dice.one_in(4) ? options.dilations : options.strides) =
+        gw::Size2D{dice.between(1, 2), dice.between(1, 3)};
+    const int64_t height = dice.between(1, 7), width = dice.one_in(2) ? height : dice.between(1, 7);
+    const auto side = [&](int64_t size, int64_t dilation) {
+      return (options.padding == gw::Padding::valid ? (size - 1) * dilation : 0) + dice.between(1, 23);
+    };
+    const gw::Shape images{dice.between(1, 3), side(height, options.dilations.height),
+                           side(width, options.dilations.width), groups * channels};
+    const gw::Shape filter = seed % 3 == 1 ? gw::Shape{height, width, groups, 1}
+                                           : gw::Shape{height, width, channels, groups * filters};
+    if (seed % 3 != 1) options.groups = groups;
+    CAPTURE(seed, images, filter);
+    kernels += check_tuned(
+        [&](const std::vector<gw::Output>& in) {
+          const gw::Output y =
+              (seed % 3 == 1 ? gw::depthwise_conv2d : gw::conv2d)(in[0], in[1], options, {}) + in[2];
+          return with_gradients({gw::relu(y)}, in);
+        },
+        {dice.tensor(images), dice.tensor(filter), dice.tensor({groups * filters})});
+  }
+  CHECK_THAT(kernels, says("DepthwiseConv+Bias+Relu") && says("DepthwiseConvGradients") &&
+                          says("DirectConvGradients"));
+}
+
+TEST_CASE("a grouped convolution is its groups side by side") {
+  Dice dice(6);
+  const auto found = evaluate(
+      [](const std::vector<gw::Output>& in) {
+        std::vector<gw::Output> parts = gw::split(in[0], 3, 3);
+        for (size_t group = 0; group < 3; ++group)
+          parts[group] = gw::conv2d(parts[group], gw::split(in[1], 3, 3)[group]);
+        return std::vector{gw::conv2d(in[0], in[1], {.groups = 3}), gw::concat(parts, 3)};
+      },
+      {dice.tensor({2, 5, 6, 6}), dice.tensor({3, 2, 2, 12})}, {});
+  CHECK(relative_error(found[0], found[1]) < 1e-6);
+}
+
+TEST_CASE("random transposed convolutions agree with the general kernels and with float64") {
+  std::string kernels;
+  for (uint64_t seed = 0; seed < 30; ++seed) {
+    Dice dice(seed);
+    const int64_t stride = dice.between(1, 3), size = dice.between(1, 4), side = dice.between(1, 14);
+    const gw::Shape images{dice.between(1, 2), (side + stride - 1) / stride, (side + stride) / stride,
+                           dice.one_of({1, 5, 32})};
+    CAPTURE(seed, images, size, stride);
+    kernels += check_tuned(
+        [&](const auto& in) {
+          return with_gradients({gw::conv2d_transpose(in[0], in[1], {side, side + 1}, {.strides = stride})},
+                                in);
+        },
+        {dice.tensor(images), dice.tensor({size, size, dice.one_of({1, 7, 16}), images[3]})});
+  }
+  CHECK_THAT(kernels, says("SumPatches") && says("DirectConvGradients"));
+}
+
+TEST_CASE("with few pixels and many filters, threads share the filters") {
+  Dice dice(7);
+  for (const int64_t side : {3, 14}) {
+    check_tuned(
+        [](const auto& in) {
+          return with_gradients({gw::relu(gw::conv2d(in[0], in[1]) + in[2] + in[3])}, in);
+        },
+        {dice.tensor({1, side, side, 48}), dice.tensor({3, 3, 48, 150}), dice.tensor({150}),
+         dice.tensor({1, side, side, 150})});
+  }
+}

@@ -76,3 +76,18 @@ TEST_CASE("a product too deep for one chain keeps its bias, its ReLU and its bit
   check_tuned([](const auto& in) { return std::vector{gw::relu(gw::matmul(in[0], in[1]) + in[2])}; },
               {dice.tensor({25, 8300}, 0.95), dice.tensor({8300, 140}), dice.tensor({140})});
 }
+
+TEST_CASE("a product takes in a residual and Relu6, however its rows and its depth are cut") {
+  Dice dice(3);
+  for (const auto& [rows, depth, columns] :
+       {std::array<int64_t, 3>{1, 40, 70}, {900, 300, 270}, {1100, 20, 33}, {9, 4200, 20}}) {
+    CAPTURE(rows, depth, columns);
+    const std::string kernels = check_tuned(
+        [](const auto& in) {
+          return std::vector{gw::relu6(gw::sin(in[3]) + gw::matmul(in[0], in[1]) + in[2])};
+        },
+        {dice.tensor({rows, depth}), dice.tensor({depth, columns}), dice.tensor({columns}),
+         dice.tensor({rows, columns})});
+    CHECK_THAT(kernels, says("Product+Bias+Add+Relu6"));
+  }
+}

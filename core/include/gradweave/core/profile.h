@@ -30,6 +30,8 @@ class Profile {
   void add(ProfileEntry entry);
   /// The `rows` slowest kernels, with time per call, share and GFLOP/s.
   std::string table(size_t rows = 25) const;
+  /// The same with one row for each kind of kernel, whose time is that of one call of all its steps.
+  std::string table_by_kernel(size_t rows = 25) const;
 
  private:
   std::vector<ProfileEntry> entries_;

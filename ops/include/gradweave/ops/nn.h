@@ -36,9 +36,11 @@ struct ConvOptions {
   Size2D strides = 1;
   Padding padding = Padding::same;
   Size2D dilations = 1;
+  /// For `conv2d`: channels and filters fall into this many groups that do not meet.
+  int64_t groups = 1;
 };
 
-/// `filter` is [height, width, input channels, output channels].
+/// `filter` is [height, width, input channels of one group, output channels].
 Output conv2d(const Output& x, const Output& filter, ConvOptions options = {}, std::string_view name = {});
 /// Each channel on its own: `filter` is [height, width, channels, multiplier].
 Output depthwise_conv2d(const Output& x, const Output& filter, ConvOptions options = {},

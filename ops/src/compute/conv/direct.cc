@@ -1,6 +1,7 @@
 // Convolution as one product whose rows are the patches of a padded image, read in place: element (pixel,
 // tap) lies at the sum of two listed offsets. The filter's gradient is the same product with the two lists
-// swapped. The input's gradient is added to a padded image, one row of taps at a time.
+// swapped. The input's gradient is added to a padded image, one row of taps at a time. Each group
+// has products of its own.
 #include "compute/conv/method.h"
 
 namespace gradweave {
@@ -18,7 +19,7 @@ class Direct : public ConvMethod {
       : ConvMethod(convolution),
         row_size_(checked_product(padded_length(window_.x), window_.channels)),
         image_size_(checked_product(padded_length(window_.y), row_size_)),
-        runs_(window_.y.size * (window_.x.dilation == 1 ? 1 : window_.x.size)) {
+        runs_(window_.y.size * (window_.x.dilation == 1 && shape.groups == 1 ? 1 : window_.x.size)) {
     constexpr int64_t piece_outputs = 24 * 1024;
     piece_ = piece_of(std::max<int64_t>(piece_outputs / shape.filters, 192), shape.output_pixels());
     for (int64_t image = 0; image < piece_.images; ++image) {
@@ -31,7 +32,7 @@ class Direct : public ConvMethod {
     }
     for (int64_t y = 0; y < window_.y.size; ++y) {
       for (int64_t x = 0; x < window_.x.size; ++x) {
-        for (int64_t channel = 0; channel < window_.channels; ++channel) {
+        for (int64_t channel = 0; channel < shape.group_channels(); ++channel) {
           taps_.push_back(y * window_.y.dilation * row_size_ + x * window_.x.dilation * window_.channels +
                           channel);
         }
@@ -41,8 +42,11 @@ class Direct : public ConvMethod {
 
   std::string name() const override { return "DirectConv"; }
   Piece largest_piece() const override { return piece_; }
+  bool splits_filters() const override {
+    return shape.groups == 1 && shape.filters >= shape.batch * shape.output_pixels();
+  }
   int64_t scratch_size() const override {
-    return padded_size() + band * round_up(shape.filters, tuned_.panel);
+    return padded_size() + band * round_up(shape.group_filters(), tuned_.panel);
   }
   int64_t sums_size() const override { return shape.filter.size(); }
   void finish_sums(const float* sums, float* dfilter) const override {
@@ -50,30 +54,34 @@ class Direct : public ConvMethod {
   }
 
   Prepacking prepare_filter(bool forward) const override {
-    const int64_t groups = forward ? 1 : runs_;
-    const int64_t stride =
-        forward ? shape.patch_size() * round_up(shape.filters, tuned_.panel) : packed_run_size();
+    const int64_t sections = forward ? 1 : runs_;
+    const int64_t stride = forward ? packed_group_size() : packed_run_size();
     return {"PackFilter",
-            fmt::format("{} {}", forward, groups),
-            {DType::float32, {groups, stride}},
+            fmt::format("{} {} {}", forward, sections, shape.groups),
+            {DType::float32, {shape.groups * sections, stride}},
             {[=, self = shared_from_this()](const Buffers& data) {
-              self->pack_filter(data.in<float>(0), groups, !forward, data.out<float>(), stride);
+              self->pack_filter(data.in<float>(0), sections, !forward, data.out<float>(), stride);
             }}};
   }
 
   void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue, float* y,
                float* scratch) const override {
     const int64_t patch = shape.patch_size();
-    tuned_.multiply({.a = padded(piece, x, scratch),
-                     .a_rows = {0, &pixels_[piece.first_row * window_.x.output]},
-                     .a_depth = {0, taps_.data()},
-                     .b = {filter, tuned_.panel, patch * tuned_.panel},
-                     .c = y,
-                     .c_rows = {shape.filters},
-                     .rows = piece.images * piece.rows * window_.x.output,
-                     .columns = shape.filters,
-                     .depth = patch,
-                     .epilogue = epilogue});
+    const float* images = padded(piece, x, scratch);
+    for (int64_t group = 0; group < shape.groups; ++group) {
+      const int64_t column = group * shape.group_filters();
+      tuned_.multiply({.a = images + group * shape.group_channels(),
+                       .a_rows = {0, &pixels_[piece.first_row * window_.x.output]},
+                       .a_depth = {0, taps_.data()},
+                       .b = {filter + group * packed_group_size() + piece.first_filter * patch, tuned_.panel,
+                             patch * tuned_.panel},
+                       .c = y + column,
+                       .c_rows = {shape.filters},
+                       .rows = piece.images * piece.rows * window_.x.output,
+                       .columns = piece.filters / shape.groups,
+                       .depth = patch,
+                       .epilogue = epilogue.at(0, column)});
+    }
   }
 
   void backward(const BackwardPiece& piece, float* scratch) const override {
@@ -89,8 +97,11 @@ class Direct : public ConvMethod {
   int64_t padded_size() const {
     return needs_padding() ? round_up(checked_product(piece_.images, image_size_), 16) : 0;
   }
+  int64_t packed_group_size() const {
+    return shape.patch_size() * round_up(shape.group_filters(), tuned_.panel);
+  }
   int64_t packed_run_size() const {
-    return shape.filters * round_up(shape.patch_size() / runs_, tuned_.panel);
+    return shape.group_filters() * round_up(shape.patch_size() / runs_, tuned_.panel);
   }
 
   /// Calls `visit(place in the images, place in the padded ones)` for input rows `begin` up to `end`.
@@ -120,24 +131,27 @@ class Direct : public ConvMethod {
   void add_filter_gradient(const BackwardPiece& piece, float* scratch) const {
     const float* x = padded({piece.images, 0, window_.y.output}, piece.x, scratch);
     const int64_t filters = shape.filters;
+    const int64_t columns = shape.group_filters();
     const int64_t panel = tuned_.panel;
     for (int64_t first = 0, pixels = piece.images * shape.output_pixels(); first < pixels; first += band) {
       const int64_t depth = std::min(band, pixels - first);
-      kernels::Panels dy{piece.dy + first * filters, filters, panel};
-      if (filters % (panel / 2) != 0 || filters > 4 * panel) {
-        tuned_.pack({dy.data, filters}, depth, filters, scratch + padded_size());
-        dy = {scratch + padded_size(), panel, depth * panel};
+      for (int64_t group = 0; group < shape.groups; ++group) {
+        kernels::Panels dy{piece.dy + first * filters + group * columns, filters, panel};
+        if (columns % (panel / 2) != 0 || filters > 4 * panel) {
+          tuned_.pack({dy.data, filters}, depth, columns, scratch + padded_size());
+          dy = {scratch + padded_size(), panel, depth * panel};
+        }
+        tuned_.multiply({.a = x + group * shape.group_channels(),
+                         .a_rows = {0, taps_.data()},
+                         .a_depth = {0, &pixels_[first]},
+                         .b = dy,
+                         .c = piece.filter_sums + group * columns,
+                         .c_rows = {filters},
+                         .rows = shape.patch_size(),
+                         .columns = columns,
+                         .depth = depth,
+                         .adds = piece.resumes || first > 0});
       }
-      tuned_.multiply({.a = x,
-                       .a_rows = {0, taps_.data()},
-                       .a_depth = {0, &pixels_[first]},
-                       .b = dy,
-                       .c = piece.filter_sums,
-                       .c_rows = {filters},
-                       .rows = shape.patch_size(),
-                       .columns = filters,
-                       .depth = depth,
-                       .adds = piece.resumes || first > 0});
     }
   }
 
@@ -145,17 +159,19 @@ class Direct : public ConvMethod {
     float* sums = needs_padding() ? scratch : piece.dx;
     std::fill_n(sums, piece.images * image_size_, 0.0F);
     const int64_t filters = shape.filters;
+    const int64_t depth = shape.group_filters();
     const int64_t run_length = shape.patch_size() / runs_;
     for (int64_t first = 0, pixels = piece.images * shape.output_pixels(); first < pixels; first += band) {
-      for (int64_t run = 0; run < runs_; ++run) {
-        tuned_.multiply({.a = piece.dy + first * filters,
+      for (int64_t run = 0; run < shape.groups * runs_; ++run) {
+        const int64_t group = run / runs_;
+        tuned_.multiply({.a = piece.dy + first * filters + group * depth,
                          .a_rows = {filters},
-                         .b = {piece.filter + run * packed_run_size(), tuned_.panel, filters * tuned_.panel},
-                         .c = sums + taps_[run * run_length],
+                         .b = {piece.filter + run * packed_run_size(), tuned_.panel, depth * tuned_.panel},
+                         .c = sums + group * shape.group_channels() + taps_[run % runs_ * run_length],
                          .c_rows = {0, &pixels_[first]},
                          .rows = std::min(band, pixels - first),
                          .columns = run_length,
-                         .depth = filters,
+                         .depth = depth,
                          .adds = true});
       }
     }

@@ -1,6 +1,6 @@
-// A convolution with its bias, ReLU and pool as one step. Before a pool, a piece's output stays in scratch.
+// A convolution with its epilogue and pool as one step. Before a pool, a piece's output stays in scratch.
 #include "compute/conv/forward.h"
-#include "compute/epilogue.h"
+
 #include "core/workers.h"
 
 namespace gradweave {
@@ -8,8 +8,9 @@ namespace {
 
 class Forward {
  public:
-  Forward(std::shared_ptr<const ConvMethod> method, bool relu, std::optional<kernels::Pool2x2Shape> pool)
-      : method_(std::move(method)), relu_(relu), pool_(pool) {}
+  Forward(std::shared_ptr<const ConvMethod> method, const EpilogueSlots& epilogue,
+          std::optional<kernels::Pool2x2Shape> pool)
+      : method_(std::move(method)), epilogue_(epilogue), pool_(pool) {}
 
   size_t worker_scratch_bytes() const {
     const Piece piece = method_->largest_piece();
@@ -21,22 +22,31 @@ class Forward {
     const Convolution& shape = method_->shape;
     const int64_t height = shape.window.y.output;
     // No result depends on the cut, so small batches can be cut finer to give each thread a piece.
-    constexpr double flops_per_task = 400'000;
-    const int64_t wanted =
+    constexpr double flops_per_task = 200'000;
+    const int64_t all =
         std::clamp<int64_t>(static_cast<int64_t>(shape.flops() / flops_per_task), 1, worker_count());
-    Piece size = method_->largest_piece();
-    size.images = std::clamp<int64_t>(shape.batch / wanted, 1, size.images);
-    if (shape.batch < wanted)
-      size.rows =
-          std::min(size.rows, round_up(ceil_div(height, ceil_div(wanted, shape.batch)), kernels::tile_side));
-    const int64_t groups = std::min(round_up(ceil_div(shape.batch, size.images), wanted), shape.batch);
-    const int64_t bands = ceil_div(height, size.rows);
+    const int64_t panel = kernel_table().tuned.panel;
+    const int64_t panels = ceil_div(shape.filters, panel);
+    const int64_t slices = !pool_ && method_->splits_filters() ? std::min(all, panels) : 1;
+    const int64_t wanted = ceil_div(all, slices);
 
-    parallel_for(groups * bands, [&](int64_t task, int worker) {
-      const int64_t image = shape.batch * (task / bands) / groups;
-      const int64_t row = task % bands * size.rows;
-      run(data, image,
-          {shape.batch * (task / bands + 1) / groups - image, row, std::min(size.rows, height - row)},
+    const Piece largest = method_->largest_piece();
+    const int64_t images = std::clamp<int64_t>(shape.batch / wanted, 1, largest.images);
+    const int64_t groups = std::min(round_up(ceil_div(shape.batch, images), wanted), shape.batch);
+    // Bands have whole tiles, and a number that the threads can share evenly.
+    const int64_t tiles = ceil_div(height, kernels::tile_side);
+    const int64_t fewest_bands = ceil_div(tiles, ceil_div(largest.rows, kernels::tile_side));
+    const int64_t bands = std::min(round_up(fewest_bands, ceil_div(wanted, groups)), tiles);
+
+    parallel_for(slices * groups * bands, [&](int64_t task, int worker) {
+      const auto image = [&](int64_t next) { return shape.batch * (task / bands % groups + next) / groups; };
+      const auto row = [&](int64_t next) {
+        return std::min(tiles * (task % bands + next) / bands * kernels::tile_side, height);
+      };
+      const auto filter = [&](int64_t next) {
+        return std::min(panels * (task / (groups * bands) + next) / slices * panel, shape.filters);
+      };
+      run(data, image(0), {image(1) - image(0), row(0), row(1) - row(0), filter(0), filter(1) - filter(0)},
           data.worker_scratch<float>(worker));
     });
   }
@@ -45,10 +55,11 @@ class Forward {
   void run(const Buffers& data, int64_t image, const Piece& piece, float* scratch) const {
     const Convolution& shape = method_->shape;
     const int64_t row_size = shape.window.x.output * shape.filters;
+    const int64_t pixel = image * shape.output_pixels() + piece.first_row * shape.window.x.output;
     float* y = pool_ ? scratch + method_->scratch_size()
-                     : data.out<float>() + image * shape.output_size() + piece.first_row * row_size;
+                     : data.out<float>() + pixel * shape.filters + piece.first_filter;
     method_->forward(piece, data.in<float>(0) + image * shape.input_size(), data.in<float>(1),
-                     read_epilogue(data, relu_), y, scratch);
+                     epilogue_.read(data).at(pixel, piece.first_filter), y, scratch);
     if (!pool_) return;
 
     kernels::Pool2x2Shape band = *pool_;
@@ -63,15 +74,15 @@ class Forward {
   }
 
   std::shared_ptr<const ConvMethod> method_;
-  bool relu_;
+  EpilogueSlots epilogue_;
   std::optional<kernels::Pool2x2Shape> pool_;
 };
 
 }  // namespace
 
-Kernel forward_kernel(const std::shared_ptr<const ConvMethod>& method, bool relu,
+Kernel forward_kernel(const std::shared_ptr<const ConvMethod>& method, const EpilogueSlots& epilogue,
                       std::optional<kernels::Pool2x2Shape> pool) {
-  const Forward forward(method, relu, pool);
+  const Forward forward(method, epilogue, pool);
   return {forward, 0, forward.worker_scratch_bytes(), method->shape.flops()};
 }
 

@@ -1,15 +1,27 @@
 #include "compute/conv/method.h"
+#include "compute/strided_view.h"
 
 namespace gradweave {
 
-void ConvMethod::pack_filter(const float* filter, int64_t groups, bool transposed, float* packed,
+void ConvMethod::pack_filter(const float* filter, int64_t sections, bool transposed, float* packed,
                              int64_t stride) const {
-  const int64_t rows = shape.patch_size() / groups;
+  const int64_t rows = shape.patch_size() / sections;
   const int64_t filters = shape.filters;
-  for (int64_t group = 0; group < groups; ++group) {
-    tuned_.pack({filter + group * rows * filters, filters, transposed}, transposed ? filters : rows,
-                transposed ? rows : filters, packed + group * stride);
-  }
+  const int64_t depth = transposed ? shape.group_filters() : rows;
+  const int64_t columns = transposed ? rows : shape.group_filters();
+  constexpr int64_t width = 128;
+  const int64_t across = ceil_div(columns, width);
+  const int64_t grain = ceil_div(2 * elements_per_task, depth * std::min(width, columns));
+  parallel_ranges(shape.groups * sections * across, grain, [&](int64_t begin, int64_t end, int) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t matrix = task / across;
+      const int64_t column = task % across * width;
+      const float* from =
+          filter + matrix % sections * rows * filters + matrix / sections * shape.group_filters();
+      tuned_.pack({from + column * (transposed ? filters : 1), filters, transposed}, depth,
+                  std::min(width, columns - column), packed + matrix * stride + column * depth);
+    }
+  });
 }
 
 Piece ConvMethod::piece_of(int64_t pixels, int64_t image_pixels) const {
@@ -20,9 +32,10 @@ Piece ConvMethod::piece_of(int64_t pixels, int64_t image_pixels) const {
   return {1, 0, std::min(round_up(ceil_div(height, bands), kernels::tile_side), height)};
 }
 
-std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool filter_is_steady) {
+bool prefers_winograd(const Convolution& shape, bool filter_is_steady) {
   const kernels::Window& window = shape.window;
-  if ((window.y.size != 3 && window.y.size != 5) || !shape.is_plain_square()) return direct_method(shape);
+  if ((window.y.size != 3 && window.y.size != 5) || !shape.is_plain_square() || shape.groups > 1)
+    return false;
 
   // In multiply-adds. The transforms' figures are measured.
   constexpr double per_transformed_element = 14;
@@ -34,11 +47,23 @@ std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool f
   const auto tiles = static_cast<double>(shape.batch * ceil_div(window.y.output, kernels::tile_side) *
                                          ceil_div(window.x.output, kernels::tile_side));
   const auto frequencies = static_cast<double>((window.y.size + 3) * (window.y.size + 3));
-  const double winograd = frequencies * (tiles * (weights + per_transformed_element * channels) +
-                                         weights * (filter_is_steady ? 4 : per_transformed_weight));
+  // A filter that overflows the cache comes from memory, which takes this long while the products go on.
+  constexpr double cached_weights = 256 * 1024;
+  constexpr double per_fetched_weight = 24;
+  const double products =
+      std::max(tiles + 4, frequencies * weights > cached_weights ? per_fetched_weight : 0);
+  const double winograd =
+      frequencies * (tiles * per_transformed_element * channels +
+                     weights * (products + (filter_is_steady ? 0 : per_transformed_weight - 4)));
   const double direct =
       static_cast<double>(shape.batch * shape.output_pixels() * window.y.size * window.x.size) * weights;
-  return winograd < direct ? winograd_method(shape) : direct_method(shape);
+  return winograd < direct;
+}
+
+std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool filter_is_steady) {
+  if (shape.groups > 1 && shape.group_channels() == 1)
+    return shape.group_filters() == 1 ? depthwise_method(shape) : nullptr;
+  return prefers_winograd(shape, filter_is_steady) ? winograd_method(shape) : direct_method(shape);
 }
 
 }  // namespace gradweave

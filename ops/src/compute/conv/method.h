@@ -1,4 +1,4 @@
-// What direct convolution and Winograd's have in common, so that one driver serves both.
+// What direct, depthwise and Winograd's convolution have in common, so that one driver serves all.
 #pragma once
 
 #include <memory>
@@ -14,6 +14,9 @@ struct Piece {
   int64_t images;
   int64_t first_row;
   int64_t rows;
+  /// For `forward`. Unless the method `splits_filters`, these are all of them.
+  int64_t first_filter = 0;
+  int64_t filters = 0;
 };
 
 /// What one call of `ConvMethod::backward` reads and writes. The images' pointers are at the first of them.
@@ -42,8 +45,10 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
 
   /// Pieces are no larger than this, and begin at a multiple of four rows.
   virtual Piece largest_piece() const = 0;
+  /// Whether pieces may have some of the filters, from the start of a panel, and it pays to cut them so.
+  virtual bool splits_filters() const { return false; }
   virtual int64_t scratch_size() const = 0;
-  /// `x` is at the piece's first image, and `y` at its first row.
+  /// `x` is at the piece's first image, and `y` and the epilogue at its first row and filter.
   virtual void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue,
                        float* y, float* scratch) const = 0;
 
@@ -53,8 +58,10 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
   virtual int64_t sums_size() const = 0;
   virtual void finish_sums(const float* sums, float* dfilter) const = 0;
 
-  /// Packs each of the filter's `groups` matrices of [rows, filters], or its transpose, `stride` apart.
-  void pack_filter(const float* filter, int64_t groups, bool transposed, float* packed, int64_t stride) const;
+  /// Cuts each group's filter into `sections` matrices of [rows, filters], and packs them, or their
+  /// transposes, `stride` apart.
+  void pack_filter(const float* filter, int64_t sections, bool transposed, float* packed,
+                   int64_t stride) const;
 
   const Convolution shape;
 
@@ -65,8 +72,11 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
   const kernels::Tuned& tuned_ = kernel_table().tuned;
 };
 
-/// The quicker of the two for these shapes. A filter that is steady is transformed only once.
+/// A filter that is steady is transformed only once.
+bool prefers_winograd(const Convolution& shape, bool filter_is_steady);
+/// The quickest for these shapes, or null if that is the general kernel.
 std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool filter_is_steady);
+std::shared_ptr<const ConvMethod> depthwise_method(const Convolution& shape);
 std::shared_ptr<const ConvMethod> direct_method(const Convolution& shape);
 std::shared_ptr<const ConvMethod> winograd_method(const Convolution& shape);
 

@@ -10,7 +10,9 @@ std::optional<PooledFilterGradient> PooledFilterGradient::find(const Convolution
   // Short lists do not repay their registers' loads and stores, and a long row overflows the cache.
   const bool suits =
       pool.pooled_height * pool.pooled_width >= 16 && pool.pooled_width <= 128 && 2 * channels > found.lanes_;
-  return suits && y.size == 3 && convolution.is_plain_square() ? std::optional(found) : std::nullopt;
+  return suits && convolution.groups == 1 && y.size == 3 && convolution.is_plain_square()
+             ? std::optional(found)
+             : std::nullopt;
 }
 
 void PooledFilterGradient::finish_sums(const float* sums, float* dfilter) const {

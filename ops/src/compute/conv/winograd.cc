@@ -29,6 +29,7 @@ class Winograd : public ConvMethod {
 
   std::string name() const override { return "WinogradConv"; }
   Piece largest_piece() const override { return piece_; }
+  bool splits_filters() const override { return shape.filters >= 2 * shape.batch * down_ * across_; }
   int64_t scratch_size() const override {
     return frequencies_ * (input_stride() + output_stride()) + std::max(input_stride(), output_stride());
   }
@@ -55,21 +56,30 @@ class Winograd : public ConvMethod {
     // Each frequency's outputs overwrite the inputs of the one before, which are still in the cache.
     const int64_t stride = std::max(input_stride(), output_stride());
     float* inputs = scratch + stride;
+    const int64_t columns = round_up(piece.filters, tuned_.panel / 2);
+    const auto weights = [&](int64_t frequency) {
+      return filter + frequency * filter_stride(true) + piece.first_filter * window_.channels;
+    };
+    const int64_t weight_count = window_.channels * columns;
+    const bool streams_filter = frequencies_ * weight_count > 128 * 1024;
     for_each_group(piece, [&](kernels::Tiles in, kernels::Tiles out) {
       in.frequency_stride = out.frequency_stride = stride;
+      out.used_channels = piece.filters;
       transforms_.transform_input(in, x, zeros_.data(), inputs);
       for (int64_t frequency = 0; frequency < frequencies_; ++frequency) {
         tuned_.multiply(
             {.a = inputs + frequency * in.frequency_stride,
              .a_rows = {channels_},
-             .b = {filter + frequency * filter_stride(true), tuned_.panel, window_.channels * tuned_.panel},
+             .b = {weights(frequency), tuned_.panel, window_.channels * tuned_.panel},
              .c = scratch + frequency * out.frequency_stride,
              .c_rows = {filters_},
              .rows = in.count,
-             .columns = filters_,
+             .columns = columns,
              .depth = window_.channels,
-             .prefetch =
-                 share(x + piece.images * shape.input_size(), piece.images * shape.input_size(), frequency)});
+             .prefetch = streams_filter
+                             ? kernels::Prefetch{weights((frequency + 1) % frequencies_), 1, weight_count}
+                             : share(x + piece.images * shape.input_size(), piece.images * shape.input_size(),
+                                     frequency)});
       }
       transforms_.finish_output(out, scratch, epilogue, y);
     });
@@ -149,9 +159,9 @@ class Winograd : public ConvMethod {
       const int64_t count = tiles * (group + 1) / groups - first;
       visit(kernels::Tiles{window_.y.input, window_.x.input, window_.channels,
                            piece.first_row - window_.y.padding, -window_.x.padding, down, across_, first,
-                           count, channels_, input_stride()},
+                           count, channels_, input_stride(), window_.channels},
             kernels::Tiles{piece.rows, window_.x.output, shape.filters, 0, 0, down, across_, first, count,
-                           filters_, output_stride()});
+                           filters_, output_stride(), shape.filters});
     }
   }
 

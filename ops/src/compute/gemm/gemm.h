@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compute/epilogue.h"
 #include "compute/prepacking.h"
 #include "kernels/table.h"
 #include "support/shape_rules.h"
@@ -48,8 +49,9 @@ Kernel prepare_product(const OpContext& context);
 /// What is known about b.
 enum class Weights { other, packed, trained };
 
-/// For float32. Its inputs are a, b and perhaps a bias.
-Kernel tuned_gemm(const GemmShape& shape, Weights weights, bool relu);
+/// For float32. Its inputs are a, b and those of the epilogue. A second output gets half the sum of the
+/// result's squares, whose last bits depend on the threads.
+Kernel tuned_gemm(const GemmShape& shape, Weights weights, const EpilogueSlots& epilogue);
 bool can_pack_weights(const GemmShape& shape);
 Prepacking pack_weights(const GemmShape& shape);
 

@@ -50,11 +50,18 @@ Family convolution_ops() {
 }
 
 Output conv2d(const Output& x, const Output& filter, ConvOptions options, std::string_view name) {
-  return make("Conv2D", {x, filter}, window_attrs(options), name);
+  if (options.groups < 1) fail("conv2d: groups must be 1 or more, not {}", options.groups);
+  // The op itself takes any multiple of the filter's channels for groups, so it is told what was meant.
+  Attrs attrs = window_attrs(options);
+  const bool fits = x.shape().rank() == 4 && filter.shape().rank() == 4 && filter.shape()[2] != any &&
+                    x.shape()[3] == checked_product(filter.shape()[2], options.groups);
+  if (!fits) attrs.set(std::string(groups_attr), options.groups);
+  return make("Conv2D", {x, filter}, std::move(attrs), name);
 }
 
 Output conv2d_transpose(const Output& x, const Output& filter, Size2D output_size, ConvOptions options,
                         std::string_view name) {
+  if (options.groups != 1) fail("conv2d_transpose: groups must be 1, not {}", options.groups);
   return compose(x.graph(), name, "conv2d_transpose", [&] {
     with_rank(x.shape(), 4, "conv2d_transpose: the images");
     with_rank(filter.shape(), 4, "conv2d_transpose: the filter");
@@ -64,6 +71,7 @@ Output conv2d_transpose(const Output& x, const Output& filter, Size2D output_siz
 }
 
 Output depthwise_conv2d(const Output& x, const Output& filter, ConvOptions options, std::string_view name) {
+  if (options.groups != 1) fail("depthwise_conv2d: each channel is a group, so leave `groups` at 1");
   return make("DepthwiseConv2dNative", {x, filter}, window_attrs(options), name);
 }
 

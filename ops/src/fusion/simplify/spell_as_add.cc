@@ -1,4 +1,4 @@
-#include <gradweave/ops/table.h>
+#include "fusion/match.h"
 
 #include "fusion/rules.h"
 
@@ -11,7 +11,7 @@ void spell_as_add(plan::Rewriter& rewriter) {
   if (step.inputs.size() > most_terms) return;
   plan::Value sum = step.inputs[0];
   for (const plan::Value& term : std::span(step.inputs).subspan(1)) {
-    sum = rewriter.add(builtin_op("AddV2"), {sum, term}).output();
+    sum = add_op(rewriter, "AddV2", {sum, term});
   }
   plan::Rewriter::replace(step.output(), sum);
 }

@@ -30,9 +30,9 @@ struct Group {
     (shape.unknown == Unknown::input ? dx : dfilter) = &first;
     for (Step* reader : plan::Program::readers(dy)) {
       if (!is_builtin(*reader)) continue;
-      Step** member = reader->type == "Conv2DBackpropInput"    ? &dx
-                      : reader->type == "Conv2DBackpropFilter" ? &dfilter
-                                                               : &dbias;
+      Step** member = reader->type.ends_with("BackpropInput")    ? &dx
+                      : reader->type.ends_with("BackpropFilter") ? &dfilter
+                                                                 : &dbias;
       if (*member) continue;
       if (member == &dbias ? is_bias_gradient(*reader, dy)
                            : reader->inputs[2] == dy && convolution_of(*reader).has_shapes_of(shape)) {
@@ -62,6 +62,8 @@ void fuse_convolution_gradients(plan::Rewriter& rewriter) {
   if (!is_tunable(*rewriter.step)) return;
   const Group group(*rewriter.step);
   const auto method = choose_method(convolution_of(*rewriter.step), false);
+
+  if (!method) return;
 
   BackwardSlots slots;
   std::vector<Value> inputs{rewriter.step->inputs[2]};

@@ -1,4 +1,4 @@
-#include "fusion/pool2x2.h"
+#include "fusion/conv/pool2x2.h"
 
 #include "compute/pooling.h"
 #include "fusion/match.h"

@@ -1,0 +1,88 @@
+"""Times common architectures in gradweave and its peers in turn. gradweave runs the graph that TensorFlow built."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from networks import NETWORKS
+
+# The Python environment and the module. ONNX Runtime does not train.
+PEERS = {"TensorFlow": ("tf", "in_tensorflow"), "PyTorch": ("torch", "in_torch"), "ONNX Runtime": ("ort", "in_onnxruntime")}
+SECONDS = 1
+# Lets the threads of the last runner stop spinning.
+PAUSE_SECONDS = 0.25
+TOLERANCE = 1e-4
+
+
+class Peer:
+    def __init__(self, name: str, environments: Path, network: str, folder: Path) -> None:
+        environment, module = PEERS[name]
+        self.name = name
+        self.command = [environments / environment / "bin/python", Path(__file__).with_name("time_peer.py"), module, network, folder]
+        self.process: subprocess.Popen[str] | None = None
+
+    def median_ms(self) -> float:
+        """The process starts with its first turn, so that it does not disturb another's."""
+        self.process = self.process or subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        assert self.process.stdin and self.process.stdout
+        print(SECONDS, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline() or sys.exit(f"{self.name} failed")
+        time.sleep(PAUSE_SECONDS)
+        return float(answer)
+
+    def close(self) -> None:
+        if self.process:
+            self.process.communicate()
+
+
+def our_ms(program: Path, folder: Path, trains: bool) -> float:
+    command = [str(program), "run", "graph.pb", "--feed", "x=x.npy", "--time"]
+    command += ["--init", "init", "--feed", "labels=labels.npy", "--target", "train"] if trains else ["--fetch", "logits=ours.npy"]
+    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
+    if not trains:
+        expected = np.load(folder / "logits.npy")
+        error = np.abs(np.load(folder / "ours.npy") - expected).max() / np.abs(expected).max()
+        if not error < TOLERANCE:
+            sys.exit(f"gradweave's logits differ from TensorFlow's by {error:.1e} of the largest")
+    return float(json.loads(done.stdout.splitlines()[-1])["ms"])
+
+
+def compare(options: argparse.Namespace, network: str, folder: Path) -> list[str]:
+    trains = network.endswith("_train")
+    peers = [Peer(name, options.envs, network, folder) for name in list(PEERS)[: 2 if trains else 3]]
+    rounds = [
+        [*(peer.median_ms() for peer in peers), our_ms(options.program.resolve(), folder, trains)]
+        for _ in range(options.rounds)
+    ]
+    for peer in peers:
+        peer.close()
+    *theirs, ours = map(statistics.median, zip(*rounds, strict=True))
+    ratios = [min(times[:-1]) / times[-1] for times in rounds]
+    cells = [f"{ms:#.3g}".rstrip(".") if ms < 1000 else f"{ms:.0f}" for ms in (ours, *theirs)]
+    cells += [""] * (len(PEERS) - len(peers))
+    return [network, *cells, f"**{min(theirs) / ours:.2f}** ({min(ratios):.2f} to {max(ratios):.2f})"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="*", help=f"by default all: {', '.join(NETWORKS)}")
+    parser.add_argument("--program", type=Path, required=True, help="the command gradweave")
+    parser.add_argument("--envs", type=Path, required=True, help="holds the environments tf, torch and ort")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.networks) - set(NETWORKS):
+        parser.error(f"there is no network {unknown.pop()}; choose from {', '.join(NETWORKS)}")
+    print(f"| Workload | gradweave | {' | '.join(PEERS)} | Ratio |\n|---|{'--:|' * (len(PEERS) + 2)}")
+    for network in options.networks or NETWORKS:
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"| {' | '.join(compare(options, network, Path(folder)))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+// Sets the steady values apart. All the steps behind one of them become a single step, whose inner values
+// exist only while it runs: a filter that is scaled and then packed is kept once, packed.
+#include "core/fail.h"
+#include "core/workers.h"
+#include "plan/passes.h"
+#include "plan/recipe.h"
+#include "tensor/memory.h"
+
+namespace gradweave::plan {
+namespace {
+
+/// Runs steps one after another in memory of its own. Values are numbered: the sources, then each step's
+/// outputs.
+class Preparation {
+ public:
+  struct Stage {
+    const OpDef* op;
+    std::string type;
+    Attrs attrs;
+    Kernel kernel;
+    std::vector<TensorInfo> inputs;
+    std::vector<TensorInfo> outputs;
+    std::vector<size_t> operands;
+  };
+
+  std::vector<Stage> stages;
+  size_t result = 0;
+
+  void operator()(const Buffers& data) const {
+    std::vector<void*> values(data.inputs.begin(), data.inputs.end());
+    std::vector<Tensor> held;
+    for (const Stage& stage : stages) {
+      std::vector<void*> inputs;
+      for (const size_t operand : stage.operands) inputs.push_back(values[operand]);
+      for (const TensorInfo& output : stage.outputs) {
+        values.push_back(values.size() == result
+                             ? data.outputs[0]
+                             : held.emplace_back(Tensor::uninitialized(output.dtype, output.shape)).data());
+      }
+      const Kernel kernel =
+          stage.op ? stage.op->prepare({stage.type, stage.attrs, stage.inputs, stage.outputs}) : stage.kernel;
+      const size_t stride = round_up(static_cast<int64_t>(kernel.worker_scratch_bytes), memory_alignment);
+      const std::shared_ptr<void> scratch = allocate(kernel.scratch_bytes);
+      const std::shared_ptr<void> worker_scratch = allocate(stride * worker_count());
+      kernel.run({inputs, std::span(values).last(stage.outputs.size()), scratch.get(),
+                  static_cast<std::byte*>(worker_scratch.get()), stride});
+    }
+  }
+};
+
+/// The step and all that it follows from: sources first, and then inputs before their readers.
+std::vector<Step*> ancestry_of(Step& last) {
+  std::vector<Step*> steps{&last};
+  for (size_t next = 0; next < steps.size(); ++next) {
+    for (const Value& input : steps[next]->inputs) {
+      if (std::ranges::count(steps, input.step) == 0) steps.push_back(input.step);
+    }
+  }
+  // Positions differ from plan to plan, so they must not decide the order.
+  std::ranges::stable_sort(steps, {}, &Step::steady_steps);
+  return steps;
+}
+
+Step kept_step(const Value& value) {
+  auto recipe = std::make_shared<Recipe>();
+  Step kept{.type = value.step->type, .outputs = {value.step->outputs[value.output]}, .recipe = recipe};
+  Preparation preparation;
+  std::map<const Step*, size_t> first_outputs;
+  size_t values = 0;
+  for (Step* step : ancestry_of(*value.step)) {
+    first_outputs[step] = values;
+    values += step->outputs.size();
+    if (step->kind != StepKind::compute) {
+      kept.inputs.push_back(step->output());
+      recipe->structure += step->kind == StepKind::constant ? "constant;" : "variable;";
+      if (step->kind == StepKind::constant) recipe->constants.push_back(step->outputs[0].value);
+      if (step->kind == StepKind::variable) recipe->variables.push_back(step->variables[0]);
+      continue;
+    }
+    Preparation::Stage& stage =
+        preparation.stages.emplace_back(Preparation::Stage{step->op,
+                                                           step->type,
+                                                           step->op ? *step->attrs : Attrs(),
+                                                           step->kernel,
+                                                           step->input_infos(),
+                                                           step->outputs,
+                                                           {}});
+    recipe->attrs.push_back(stage.attrs);
+    recipe->structure += fmt::format("{} {}", static_cast<const void*>(step->op), step->derivation);
+    for (const Value& input : step->inputs) {
+      stage.operands.push_back(first_outputs.at(input.step) + input.output);
+      recipe->structure += fmt::format(" {} {} {}", stage.operands.back(), input.dtype(), input.shape);
+    }
+    recipe->structure += ';';
+    kept.nodes.insert(kept.nodes.end(), step->nodes.begin(), step->nodes.end());
+  }
+  preparation.result = first_outputs.at(value.step) + value.output;
+  recipe->structure += std::to_string(value.output);
+  kept.kernel.run = std::move(preparation);
+  return kept;
+}
+
+/// What is only fetched or assigned would be kept for no gain.
+bool computes_with(const Step* reader) {
+  return reader->kind == StepKind::compute && reader->steady_steps < 0 && !reader->is_write() &&
+         !reader->recipe;
+}
+
+}  // namespace
+
+void keep_steady_values(Program& program, const std::vector<Step*>& steps) {
+  // Readers first, so that every recipe starts from constants and variables.
+  for (auto place = steps.rbegin(); place != steps.rend(); ++place) {
+    Step& step = **place;
+    if (!step.alive || step.kind != StepKind::compute || step.steady_steps < 0) continue;
+    for (int output = 0; output < std::ssize(step.outputs); ++output) {
+      const Value value = step.output(output);
+      if (std::ranges::any_of(Program::readers(value), computes_with))
+        Program::redirect(value, program.add(kept_step(value)).output());
+    }
+    Program::remove_if_unused(step);
+  }
+}
+
+}  // namespace gradweave::plan
