@@ -6,22 +6,21 @@
 
 namespace gradweave {
 
-enum class Activation { none, relu, relu6 };
+enum class Clamp { none, relu, relu6 };
 
 /// Where a product or a convolution finds its epilogue among the kernel's inputs. -1 stands for none.
 struct EpilogueSlots {
   kernels::Epilogue read(const Buffers& data) const {
     return {bias < 0 ? nullptr : data.in<float>(bias),
             addend < 0 ? nullptr : data.in<float>(addend) + addend_offset, addend_stride,
-            activation != Activation::none,
-            activation == Activation::relu6 ? 6 : std::numeric_limits<float>::infinity()};
+            clamp != Clamp::none, clamp == Clamp::relu6 ? 6 : std::numeric_limits<float>::infinity()};
   }
 
   int bias = -1;
   int addend = -1;
   int64_t addend_offset = 0;
   int64_t addend_stride = 0;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
 };
 
 }  // namespace gradweave

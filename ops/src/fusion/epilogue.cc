@@ -10,11 +10,11 @@ using plan::Step;
 using plan::Value;
 
 EpilogueMatch::EpilogueMatch(const Value& sums, bool reads_parts) : result(sums) {
-  while (slots.activation == Activation::none) {
+  while (slots.clamp == Clamp::none) {
     Step* reader = sole_reader(result);
     if (!reader || reader->outputs[0].shape.size() != sums.shape.size()) return;
     if (reader->type == "Relu" || reader->type == "Relu6") {
-      slots.activation = reader->type == "Relu" ? Activation::relu : Activation::relu6;
+      slots.clamp = reader->type == "Relu" ? Clamp::relu : Clamp::relu6;
     } else if (reader->type != "AddV2" || !take_term(*reader, reads_parts)) {
       return;
     }
@@ -49,9 +49,9 @@ Step& EpilogueMatch::add_step(plan::Rewriter& rewriter, const std::string& name,
   std::vector<Value> inputs{x, weights};
   inputs.insert(inputs.end(), terms_.begin(), terms_.end());
 
-  const std::string_view activation = slots.activation == Activation::relu    ? "+Relu"
-                                      : slots.activation == Activation::relu6 ? "+Relu6"
-                                                                              : "";
+  const std::string_view activation = slots.clamp == Clamp::relu    ? "+Relu"
+                                      : slots.clamp == Clamp::relu6 ? "+Relu6"
+                                                                    : "";
   Step& step = rewriter.add(fmt::format("{}{}{}{}", name, slots.bias < 0 ? "" : "+Bias",
                                         slots.addend < 0 ? "" : "+Add", activation),
                             std::move(inputs), std::move(outputs), std::move(kernel));

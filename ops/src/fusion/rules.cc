@@ -38,6 +38,7 @@ const std::vector<Rule>& rules() {
        {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"},
        convolution_as_product},
       {"absorb_transposes", Phase::simplify, products(), absorb_transposes},
+      {"turn_narrow_product", Phase::simplify, {"MatMul"}, turn_narrow_product},
       {"fuse_attention", Phase::combine, products(), fuse_attention},
       {"fold_scaling",
        Phase::combine,

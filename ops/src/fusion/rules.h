@@ -18,6 +18,7 @@ void split_batch_norm_gradient(plan::Rewriter& rewriter);
 void gate_before_unpooling(plan::Rewriter& rewriter);
 void convolution_as_product(plan::Rewriter& rewriter);
 void absorb_transposes(plan::Rewriter& rewriter);
+void turn_narrow_product(plan::Rewriter& rewriter);
 void fuse_attention(plan::Rewriter& rewriter);
 void fold_scaling(plan::Rewriter& rewriter);
 void fuse_gemm(plan::Rewriter& rewriter);

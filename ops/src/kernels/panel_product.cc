@@ -11,7 +11,7 @@ namespace gradweave::kernels::GRADWEAVE_VARIANT {
 namespace {
 
 constexpr int tile_rows = 6;
-constexpr int64_t block_rows = 240;
+constexpr int64_t block_rows = 288;
 constexpr int64_t block_columns = 256;
 constexpr int64_t block_elements = 64 * 1024;
 constexpr int64_t deepest_block = 1024;

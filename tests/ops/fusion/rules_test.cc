@@ -62,6 +62,8 @@ std::vector<Sample> samples() {
   return {{[](const Outputs& in) { return inverted_residual(in, false); }, block},
           {[](const Outputs& in) { return with_gradients(inverted_residual(in, true), in); }, block},
           {transformer_block, {{2, 13, 24}, {24, 24}, {24}}},
+          {[](const Outputs& in) { return with_gradients({gw::matmul(in[0], in[1])}, in); },
+           {{90, 130}, {130, 10}}},
           {recurrence, {{3, 8, 32}, {16, 32}}},
           {pooled_layer, {{2, 6, 6, 3}, {3, 3, 3, 5}, {5}}}};
 }

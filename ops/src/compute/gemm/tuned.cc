@@ -131,7 +131,7 @@ class TunedGemm {
                                   .columns = column(x + 1) - column(x),
                                   .depth = term(slice + 1) - term(slice),
                                   .skips_zeros = shape_.rows >= 24 && panels_ >= 4 && !packs_a(),
-                                  .looks_ahead = shape_.rows * (shape_.depth + shape_.columns) > 128 * 1024,
+                                  .looks_ahead = shape_.rows * (shape_.depth + shape_.columns) > 32 * 1024,
                                   .packs_a = packs_a(),
                                   .squares = squares};
     if (slice == 0) product.epilogue = epilogue_.read(data).at(batch * shape_.rows + row(y), column(x));
@@ -150,7 +150,7 @@ class TunedGemm {
     }
     // A narrow b, or one that is read only once, is as good where it lies.
     const bool is_readable = !is_long() && !part.b.transposed && product.columns % (panel / 2) == 0;
-    if (is_packed_ || (is_readable && !product.packs_a && (part.b.stride <= 6 * panel || product.rows <= 6)))
+    if (is_packed_ || (is_readable && !product.packs_a && (part.b.stride <= 6 * panel || product.rows <= 12)))
       return tuned_.multiply(product);
     multiply_by_slabs(product, part.b, slab);
   }
@@ -190,7 +190,7 @@ class TunedGemm {
         operands[1] = sums_of(data, slice) + begin;
         add_(operands, sums, end - begin, 0);
       }
-      if (epilogue_.activation != Activation::none) rectify_(operands, sums, end - begin, 0);
+      if (epilogue_.clamp != Clamp::none) rectify_(operands, sums, end - begin, 0);
       if (squares) *squares += real_kernels<float>().sum_of_squares(sums, end - begin);
     });
   }
@@ -205,7 +205,7 @@ class TunedGemm {
   bool is_packed_;
   EpilogueSlots epilogue_;
   kernels::MapFunction rectify_ =
-      kernel_table().find_map(epilogue_.activation == Activation::relu6 ? "Relu6" : "Relu", DType::float32);
+      kernel_table().find_map(epilogue_.clamp == Clamp::relu6 ? "Relu6" : "Relu", DType::float32);
   /// The parts that the depth is cut into. That changes the bits, so the shapes alone decide it.
   int64_t parts_ = 1;
 };
