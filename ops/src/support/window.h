@@ -22,7 +22,7 @@ Attrs window_attrs(const ConvOptions& options);
 Attrs window_attrs(const Node& node);
 
 /// Fixes a Conv2D's number of groups. TensorFlow passes over attributes that begin with an underscore.
-inline constexpr std::string_view groups_attr = "_groups";
+inline constexpr std::string_view groups_attr = "_gradweave_groups";
 
 /// The three ops of a convolution or a depthwise one are its derivatives with respect to these.
 enum class Unknown { output, input, filter };
