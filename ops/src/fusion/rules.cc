@@ -29,6 +29,7 @@ const std::vector<Rule>& rules() {
        drop_no_ops},
       {"sink_broadcasts", Phase::simplify, {}, sink_broadcasts},
       {"join_products", Phase::simplify, {"AddN"}, join_products},
+      {"accumulate_in_place", Phase::simplify, {"AddN"}, accumulate_in_place},
       {"spell_as_add", Phase::simplify, {"Add", "AddN", "BiasAdd"}, spell_as_add},
       {"split_batch_norm", Phase::simplify, {"FusedBatchNormV3"}, split_batch_norm},
       {"split_batch_norm_gradient", Phase::simplify, {"FusedBatchNormGradV3"}, split_batch_norm_gradient},

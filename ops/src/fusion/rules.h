@@ -12,6 +12,7 @@ void apply_rules(plan::Rewriter& rewriter);
 void drop_no_ops(plan::Rewriter& rewriter);
 void sink_broadcasts(plan::Rewriter& rewriter);
 void join_products(plan::Rewriter& rewriter);
+void accumulate_in_place(plan::Rewriter& rewriter);
 void spell_as_add(plan::Rewriter& rewriter);
 void split_batch_norm(plan::Rewriter& rewriter);
 void split_batch_norm_gradient(plan::Rewriter& rewriter);

@@ -50,6 +50,16 @@ Outputs recurrence(const Outputs& in) {
   return with_gradients({gw::stack(states, 1)}, in);
 }
 
+Outputs sliced_steps(const Outputs& in) {
+  gw::Output state = gw::reduce_mean(in[0], 1);
+  for (int64_t step = 0; step < 12; ++step) {
+    const gw::Output x = step % 2 == 0 ? gw::strided_slice(in[0], {{}, {.at = step}})
+                                       : gw::reduce_sum(gw::slice(in[0], {0, step - 1, 0}, {3, 2, 5}), 1);
+    state = gw::tanh(state * in[1] + x);
+  }
+  return with_gradients({state}, in);
+}
+
 Outputs pooled_layer(const Outputs& in) {
   return with_gradients({gw::max_pool(gw::relu(gw::bias_add(
                             gw::conv2d(gw::reduce_sum(gw::expand_dims(in[0], 0), 0), in[1]), in[2])))},
@@ -64,6 +74,7 @@ std::vector<Sample> samples() {
           {transformer_block, {{2, 13, 24}, {24, 24}, {24}}},
           {[](const Outputs& in) { return with_gradients({gw::matmul(in[0], in[1])}, in); },
            {{90, 130}, {130, 10}}},
+          {sliced_steps, {{3, 12, 5}, {3, 5}}},
           {recurrence, {{3, 8, 32}, {16, 32}}},
           {pooled_layer, {{2, 6, 6, 3}, {3, 3, 3, 5}, {5}}}};
 }
