@@ -72,6 +72,13 @@ void print_profile(const Profile& profile) {
     shown.add(std::move(entry));
   }
   fmt::print("By kernel:\n{}\nBy step:\n{}", shown.table_by_kernel(), shown.table());
+  const auto megabytes = [](int64_t bytes) { return 1e-6 * static_cast<double>(bytes); };
+  const ProfileMemory& memory = profile.memory();
+  fmt::print(
+      "\nMemory: {:.1f} MB of weights, {:.1f} MB derived from them, an arena of {:.1f} MB with up to {:.1f} "
+      "MB of scratch\n",
+      megabytes(memory.weight_bytes), megabytes(memory.derived_bytes), megabytes(memory.arena_bytes),
+      megabytes(memory.scratch_bytes));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,6 +37,9 @@ class InputFile : public FileHandle {
   void read(uint64_t offset, void* into, size_t bytes) const;
   std::string read(uint64_t offset, uint64_t bytes) const;
 
+  /// Whether no process holds a lock on it. This one then does.
+  bool try_to_hold() const;
+
  private:
   void check_range(uint64_t offset, uint64_t bytes) const;
 
@@ -52,6 +56,8 @@ class OutputFile : public FileHandle {
   /// If this fails, the file is cut back to what it held before.
   void append(std::string_view bytes);
   void sync();
+  /// Holds a lock on the file while it is open. False if the file was deleted first.
+  bool hold();
   uint64_t size() const { return size_; }
 
  private:
@@ -78,6 +84,10 @@ class AtomicFile {
   OutputFile temporary_;
   bool committed_ = false;
 };
+
+/// Deletes the temporary files of AtomicFiles whose processes were killed, each after a call of `visit`.
+void remove_abandoned_files(const std::filesystem::path& folder,
+                            const std::function<void(const InputFile&)>& visit);
 
 /// Makes the folder, and holds it against all other locks on it until it is destroyed or the process ends.
 class FolderLock : public FileHandle {

@@ -64,6 +64,8 @@ struct Step {
   int place = 0;
   /// The variable's node, for each output that is a variable's storage. A write has as many leading inputs.
   std::vector<int> variables;
+  /// Whether a constant was computed for this plan, and so is not the graph's.
+  bool is_folded = false;
   /// Whether a write ignores the old value.
   bool overwrites = false;
   /// A write that must come first although no data flows from it.

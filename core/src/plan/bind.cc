@@ -162,6 +162,7 @@ class Binder {
     } else {
       for (const Tensor& value : evaluate(*step.op, {step.type, *step.attrs, inputs, step.outputs})) {
         values.push_back(add_constant(value));
+        values.back().step->is_folded = true;
       }
     }
     return values;

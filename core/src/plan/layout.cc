@@ -23,9 +23,14 @@ class Layout {
     switch (step.kind) {
       case StepKind::constant:
         places = {{{.fixed = plan_.constants.emplace_back(step.outputs[0].value).data()}}};
+        count_weights(step.outputs[0].value);
+        if (step.is_folded) plan_.own_bytes += step.outputs[0].value.byte_size();
         break;
       case StepKind::feed: places = {{{.region = Slot::first_feed + step.place}}}; break;
-      case StepKind::variable: places = {{{.fixed = stored(step.variables[0]).value.data()}}}; break;
+      case StepKind::variable:
+        places = {{{.fixed = stored(step.variables[0]).value.data()}}};
+        count_weights(stored(step.variables[0]).value);
+        break;
       case StepKind::fetch: add_fetch(step); break;
       case StepKind::compute: add_computation(step, places); break;
       case StepKind::target: break;
@@ -44,7 +49,10 @@ class Layout {
   }
 
   Plan finish() {
-    plan_.arena_bytes = arena_.size();
+    plan_.arena_bytes = plan_.memory.arena_bytes = arena_.size();
+    // An instruction with its slots, operands and kernel.
+    constexpr size_t instruction_bytes = 1536;
+    plan_.own_bytes += plan_.instructions.size() * instruction_bytes;
     const auto by_node = [](const StoredVariable* variable) { return variable->node; };
     for (std::vector<StoredVariable*>* variables : {&plan_.reads, &plan_.writes}) {
       std::ranges::sort(*variables, {}, by_node);
@@ -62,6 +70,11 @@ class Layout {
 
   Place& place_of(const Value& value) { return places_.at(value.step)[value.output]; }
   StoredVariable& stored(int variable) { return store_.variable(graph_.nodes[variable]); }
+
+  void count_weights(const Tensor& value) {
+    if (counted_.insert(value.data()).second)
+      plan_.memory.weight_bytes += static_cast<int64_t>(value.byte_size());
+  }
 
   Instruction& start_instruction(const Step& step) {
     Instruction& instruction = plan_.instructions.emplace_back();
@@ -94,7 +107,11 @@ class Layout {
     Instruction& instruction = start_instruction(step);
     try {
       instruction.kernel = step.op ? step.prepare() : step.kernel;
-      if (step.recipe) instruction.derived = store_.derived(step.recipe, step.outputs[0]);
+      if (step.recipe) {
+        instruction.derived = store_.derived(step.recipe, step.outputs[0]);
+        if (counted_.insert(instruction.derived->value.data()).second)
+          plan_.memory.derived_bytes += static_cast<int64_t>(instruction.derived->value.byte_size());
+      }
       for (size_t index = 0; index < step.outputs.size(); ++index) {
         places.push_back(place_output(step, index, instruction));
         instruction.slots.push_back(places.back().slot);
@@ -141,6 +158,7 @@ class Layout {
         round_up(static_cast<int64_t>(instruction.kernel.worker_scratch_bytes), memory_alignment);
     const ArenaLayout::Block shared = arena_.take(static_cast<int64_t>(instruction.kernel.scratch_bytes));
     const ArenaLayout::Block workers = arena_.take(checked_product(stride, threads_));
+    plan_.memory.scratch_bytes = std::max(plan_.memory.scratch_bytes, shared.bytes + workers.bytes);
     instruction.scratch_offset = shared.offset;
     instruction.worker_scratch_offset = workers.offset;
     instruction.worker_stride = stride;
@@ -150,7 +168,7 @@ class Layout {
 
   void attach_stream(const Attrs& attrs, Instruction& instruction) {
     instruction.random_key = stream_key(attrs);
-    uint64_t* counter = &store_.random_counters()[instruction.random_key];
+    uint64_t* counter = &store_.random_counter(instruction.random_key);
     instruction.random_counter = counter;
     if (streams_.insert(counter).second) plan_.random_counters.push_back(counter);
   }
@@ -163,6 +181,7 @@ class Layout {
   ArenaLayout arena_;
   std::unordered_map<const Step*, std::vector<Place>> places_;
   std::unordered_set<const uint64_t*> streams_;
+  std::unordered_set<const void*> counted_;
 };
 
 }  // namespace

@@ -44,6 +44,9 @@ struct Instruction {
 struct Plan {
   std::vector<Instruction> instructions;
   size_t arena_bytes = 0;
+  /// Roughly what the plan itself takes, with the constants that it has folded.
+  size_t own_bytes = 0;
+  ProfileMemory memory;
   size_t string_count = 0;
   size_t most_slots = 0;
   std::vector<TensorInfo> results;

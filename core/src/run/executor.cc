@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/heap.h"
 #include "core/workers.h"
 #include "tensor/memory.h"
 
@@ -11,6 +12,9 @@ namespace gradweave {
 namespace {
 
 using plan::Instruction;
+
+/// Not worth giving back.
+constexpr size_t small_arena_bytes = 1 << 20;
 
 void invoke(const Instruction& instruction, const Buffers& buffers) {
   DerivedValue* derived = instruction.derived.get();
@@ -61,6 +65,7 @@ void check_finite(const detail::GraphState& graph, const Instruction& instructio
 void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
                    Profile* profile) {
   make_room(plan);
+  if (profile) profile->add_memory(plan.memory);
   regions_ = {static_cast<std::byte*>(arena_.get()), reinterpret_cast<std::byte*>(strings_.data())};
   for (const Feed& feed : feeds)
     regions_.push_back(static_cast<std::byte*>(const_cast<void*>(feed.value.data())));
@@ -84,8 +89,12 @@ void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::spa
 
 void Executor::make_room(const plan::Plan& plan) {
   try {
-    if (!arena_ || plan.arena_bytes > arena_bytes_) {
+    small_runs_ = plan.arena_bytes + small_arena_bytes < arena_bytes_ / 2 ? small_runs_ + 1 : 0;
+    if (!arena_ || plan.arena_bytes > arena_bytes_ || small_runs_ > runs_until_idle) {
       arena_.reset();
+      if (arena_bytes_ > small_arena_bytes) return_free_memory();
+      arena_bytes_ = 0;
+      small_runs_ = 0;
       arena_ = allocate(plan.arena_bytes);
       arena_bytes_ = plan.arena_bytes;
       mark_usable(arena_.get(), arena_bytes_, false);

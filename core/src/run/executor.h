@@ -7,6 +7,9 @@ namespace gradweave {
 /// Runs plans, one at a time, in memory that it keeps from run to run.
 class Executor {
  public:
+  /// Memory that so many runs in a row have not needed goes back to the system.
+  static constexpr int64_t runs_until_idle = 500;
+
   explicit Executor(const detail::GraphState& graph, bool check_numerics)
       : graph_(graph), check_numerics_(check_numerics) {}
 
@@ -24,6 +27,8 @@ class Executor {
   bool check_numerics_;
   std::shared_ptr<void> arena_;
   size_t arena_bytes_ = 0;
+  /// The runs since one needed half of the arena.
+  int64_t small_runs_ = 0;
   std::vector<std::string> strings_;
   std::vector<std::byte*> regions_;
   std::vector<void*> addresses_;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <list>
+#include <mutex>
+
 #include "plan/plan.h"
 
 namespace gradweave {
 
-/// The most recently used plans. The caller keeps two threads from using it at once.
+/// The most recently used plans. Any number of threads may use it at once.
 class PlanCache {
  public:
   explicit PlanCache(size_t capacity) : capacity_(capacity) {}
@@ -15,16 +18,20 @@ class PlanCache {
 
  private:
   struct Entry {
+    uint64_t hash;
     std::vector<int64_t> key;
     std::shared_ptr<const plan::Plan> plan;
   };
 
-  /// Spells out the feeds with their dtypes and shapes, the fetches and the targets.
-  const std::vector<int64_t>& key_of(const plan::Request& request);
+  /// Spells out the feeds with their dtypes and shapes, the fetches and the targets in `key_`, and gives its
+  /// hash.
+  uint64_t spell(const plan::Request& request);
 
   size_t capacity_;
+  std::mutex lock_;
   /// The most recently used comes first.
-  std::vector<Entry> entries_;
+  std::list<Entry> entries_;
+  size_t bytes_ = 0;
   std::vector<int64_t> key_;
 };
 

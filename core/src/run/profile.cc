@@ -20,6 +20,12 @@ void Profile::add(ProfileEntry entry) {
   total.output_bytes = std::max(total.output_bytes, entry.output_bytes);
 }
 
+void Profile::add_memory(const ProfileMemory& run) {
+  for (const auto figure : {&ProfileMemory::weight_bytes, &ProfileMemory::derived_bytes,
+                            &ProfileMemory::arena_bytes, &ProfileMemory::scratch_bytes})
+    memory_.*figure = std::max(memory_.*figure, run.*figure);
+}
+
 std::string Profile::table_by_kernel(size_t rows) const {
   Profile kinds;
   for (const ProfileEntry& entry : entries_) {

@@ -4,7 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "run/executor.h"
+#include "run/executor_pool.h"
 #include "run/plan_cache.h"
 #include "run/team.h"
 #include "system/cpu_budget.h"
@@ -51,12 +51,16 @@ bool all_initialized(const std::vector<StoredVariable*>& variables) {
 
 struct detail::SessionState {
   SessionState(std::shared_ptr<GraphState> source, const SessionOptions& chosen)
-      : graph(std::move(source)), options(chosen), team(chosen.threads), plans(chosen.max_plans) {}
+      : graph(std::move(source)),
+        options(chosen),
+        team(chosen.threads),
+        plans(chosen.max_plans),
+        executors(*graph, chosen.check_numerics) {}
 
   std::shared_ptr<const plan::Plan> plan_for(const plan::Request& request) {
-    const std::lock_guard lock(bookkeeping);
     std::shared_ptr<const plan::Plan> plan = plans.find(request);
     if (!plan) {
+      // Under no lock, so that other threads go on serving.
       plan = plan::make_plan(*graph, request, options, store);
       plans.add(request, plan);
     }
@@ -78,11 +82,7 @@ struct detail::SessionState {
   /// Needs `values`, and for a plan with state needs it alone.
   void execute(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
                Profile* profile) {
-    const auto give_back = [this](Executor* executor) {
-      const std::lock_guard lock(bookkeeping);
-      idle_executors.push_back(executor);
-    };
-    const std::unique_ptr<Executor, decltype(give_back)> executor(take_executor(), give_back);
+    const ExecutorPool::Loan executor = executors.lend();
     for (StoredVariable* variable : plan.writes) ++variable->version;
     const TeamLease lease(&team);
     executor->run(plan, feeds, results, profile);
@@ -90,18 +90,7 @@ struct detail::SessionState {
     for (uint64_t* counter : plan.random_counters) ++*counter;
   }
 
-  Executor* take_executor() {
-    const std::lock_guard lock(bookkeeping);
-    if (idle_executors.empty()) return &executors.emplace_back(*graph, options.check_numerics);
-    Executor* executor = idle_executors.back();
-    idle_executors.pop_back();
-    return executor;
-  }
-
-  StoredVariable& stored(int node) {
-    const std::lock_guard lock(bookkeeping);
-    return store.variable(graph->nodes[node]);
-  }
+  StoredVariable& stored(int node) { return store.variable(graph->nodes[node]); }
 
   std::vector<StoredVariable*> stored(const std::vector<Variable>& variables) {
     std::vector<StoredVariable*> found;
@@ -141,10 +130,9 @@ struct detail::SessionState {
       if (index == graph->variable_indices.end() || !graph->variables[index->second].initializes_itself) {
         return &variable;
       }
-      std::unique_lock lock(bookkeeping);
+
       const auto plan = plan::make_plan(
           *graph, {.targets = {&graph->variables[index->second].initializer, 1}}, options, store);
-      lock.unlock();
       if (all_initialized(plan->reads)) {
         execute(*plan, {}, {}, nullptr);
       } else {
@@ -158,16 +146,13 @@ struct detail::SessionState {
   const SessionOptions options;
   Team team;
 
-  /// Guards the variables' values and the random counters. Taken before `bookkeeping`.
+  /// Guards the variables' values and the random counters.
   FairLock values;
   size_t variables_seen = 0;
 
-  /// Guards the containers below, and is never held while a plan runs.
-  std::mutex bookkeeping;
   SessionStore store;
   PlanCache plans;
-  std::deque<Executor> executors;
-  std::vector<Executor*> idle_executors;
+  ExecutorPool executors;
 };
 
 Tensor Feed::convert(const Output& tensor, const Tensor& number) {
@@ -243,9 +228,8 @@ void read_session(Session& session, const std::vector<Variable>& variables,
   }
   std::vector<Tensor> values(stored.size());
   std::ranges::transform(stored, values.begin(), &StoredVariable::value);
-  std::unique_lock lock(state.bookkeeping);
-  const RandomCounters counters = state.store.random_counters();
-  lock.unlock();
+  RandomCounters counters;
+  state.store.with_random_counters([&](const RandomCounters& current) { counters = current; });
   read(values, counters);
 }
 
@@ -257,9 +241,9 @@ void write_session(Session& session, const std::vector<Variable>& variables,
   std::ranges::transform(stored, values.begin(), &StoredVariable::value);
 
   const auto writing = state.values.write();
-  const std::lock_guard lock(state.bookkeeping);
+
   for (StoredVariable* variable : stored) ++variable->version;
-  write(values, state.store.random_counters());
+  state.store.with_random_counters([&](RandomCounters& counters) { write(values, counters); });
   for (StoredVariable* variable : stored) variable->initialized = true;
 }
 

@@ -5,6 +5,7 @@
 namespace gradweave {
 
 StoredVariable& SessionStore::variable(const detail::NodeRecord& node) {
+  const std::lock_guard lock(lock_);
   StoredVariable& stored = variables_[node.id];
   if (stored.value) return stored;
   try {
@@ -15,9 +16,20 @@ StoredVariable& SessionStore::variable(const detail::NodeRecord& node) {
   return stored;
 }
 
+uint64_t& SessionStore::random_counter(uint64_t stream) {
+  const std::lock_guard lock(lock_);
+  return random_counters_[stream];
+}
+
+void SessionStore::with_random_counters(const std::function<void(RandomCounters&)>& use) {
+  const std::lock_guard lock(lock_);
+  use(random_counters_);
+}
+
 std::shared_ptr<DerivedValue> SessionStore::derived(const std::shared_ptr<const plan::Recipe>& recipe,
                                                     const TensorInfo& form) {
   const uint64_t key = recipe->hash();
+  const std::lock_guard lock(lock_);
   for (auto [entry, end] = derived_.equal_range(key); entry != end; ++entry) {
     std::shared_ptr<DerivedValue> shared = entry->second.lock();
     if (shared && *shared->recipe == *recipe) return shared;

@@ -35,7 +35,7 @@ struct DerivedValue {
   }
 };
 
-/// The caller keeps two threads from using it at once.
+/// Any number of threads may use it at once.
 class SessionStore {
  public:
   /// Allocates the variable on first use.
@@ -43,9 +43,12 @@ class SessionStore {
   /// The recipe's variables must have been allocated.
   std::shared_ptr<DerivedValue> derived(const std::shared_ptr<const plan::Recipe>& recipe,
                                         const TensorInfo& form);
-  RandomCounters& random_counters() { return random_counters_; }
+  uint64_t& random_counter(uint64_t stream);
+  /// Calls `use` while no counter is added. Their values are the caller's to guard.
+  void with_random_counters(const std::function<void(RandomCounters&)>& use);
 
  private:
+  std::mutex lock_;
   std::unordered_map<int, StoredVariable> variables_;
   /// By the hash of the recipe.
   std::multimap<uint64_t, std::weak_ptr<DerivedValue>> derived_;

@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view temporary_stem = ".gradweave-";
+constexpr std::string_view temporary_ending = ".tmp";
+
 [[noreturn]] void fail_with(int code, std::string_view verb, const fs::path& path) {
   fail("cannot {} '{}': {}", verb, path.string(), std::generic_category().message(code));
 }
@@ -53,8 +56,9 @@ class Stream : FileHandle {
   void write_all(std::string_view bytes) const {
     if (const int code = write_fully(descriptor_, bytes)) fail_with(code, "write", path_);
   }
-  std::string read_all() const {
+  std::string read_all(uint64_t expected_size) const {
     std::string bytes;
+    bytes.reserve(expected_size);
     std::array<char, 1 << 16> block{};
     while (const ssize_t count =
                uninterrupted([&] { return ::read(descriptor_, block.data(), block.size()); })) {
@@ -81,8 +85,12 @@ fs::path destination(const fs::path& path) {
 OutputFile create_beside(const fs::path& path) {
   const fs::path folder = path.parent_path();
   if (::access(folder.empty() ? "." : folder.c_str(), W_OK) != 0) fail_with(errno, "write", path);
-  return OutputFile(folder / fmt::format(".gradweave-{}-{:08x}.tmp", ::getpid(), std::random_device()()),
-                    path);
+  for (;;) {
+    const std::string name =
+        fmt::format("{}{}-{:08x}{}", temporary_stem, ::getpid(), std::random_device()(), temporary_ending);
+    // The lock shows that the writer lives. A process id would not, since containers reuse them.
+    if (OutputFile file(folder / name, path); file.hold()) return file;
+  }
 }
 
 }  // namespace
@@ -114,6 +122,8 @@ InputFile::InputFile(const fs::path& path) : FileHandle(path, O_RDONLY | O_NONBL
   if (!S_ISREG(status.st_mode)) fail("cannot read '{}': it is not a regular file", path_.string());
   size_ = status.st_size;
 }
+
+bool InputFile::try_to_hold() const { return ::flock(descriptor_, LOCK_SH | LOCK_NB) == 0; }
 
 void InputFile::check_range(uint64_t offset, uint64_t bytes) const {
   if (offset > size_ || bytes > size_ - offset) {
@@ -154,6 +164,13 @@ void OutputFile::append(std::string_view bytes) {
   size_ += bytes.size();
 }
 
+bool OutputFile::hold() {
+  // A file system without locks is no reason not to write.
+  uninterrupted([&] { return ::flock(descriptor_, LOCK_EX); });
+  struct stat status {};
+  return ::fstat(descriptor_, &status) != 0 || status.st_nlink > 0;
+}
+
 void OutputFile::sync() {
   if (::fsync(descriptor_) != 0) fail_with(errno, "sync", final_path_);
 }
@@ -174,6 +191,24 @@ void AtomicFile::commit() {
   committed_ = true;
 }
 
+void remove_abandoned_files(const fs::path& folder, const std::function<void(const InputFile&)>& visit) {
+  std::error_code problem;
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, problem);
+       !problem && entry != fs::directory_iterator(); entry.increment(problem)) {
+    const std::string name = entry->path().filename().string();
+    if (!name.starts_with(temporary_stem) || !name.ends_with(temporary_ending)) continue;
+    std::optional<InputFile> file;
+    try {
+      file.emplace(entry->path());
+    } catch (const Error&) {
+      continue;  // Its writer has just renamed it, or it is another user's.
+    }
+    if (!file->try_to_hold()) continue;
+    visit(*file);
+    ::unlink(entry->path().c_str());
+  }
+}
+
 std::optional<FolderLock> FolderLock::acquire(const fs::path& folder) {
   make_folder(folder);
   FolderLock lock(folder, O_RDONLY | O_DIRECTORY, "open");
@@ -186,7 +221,7 @@ std::string read_file(const fs::path& path) {
   std::error_code unknown;
   const uint64_t size = fs::file_size(path, unknown);
   if (!unknown) check_limit(&Limits::record_bytes, size, "'{}', a file of {} bytes,", path.string(), size);
-  return Stream(path, O_RDONLY, "read").read_all();
+  return Stream(path, O_RDONLY, "read").read_all(unknown ? 0 : size);
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {

@@ -4,9 +4,20 @@
 
 #include <cstdlib>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "core/fail.h"
+#include "core/heap.h"
 
 namespace gradweave {
+
+void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 std::shared_ptr<void> allocate(size_t bytes) {
   constexpr size_t huge_page = size_t{2} << 20;

@@ -1,14 +1,20 @@
 #include <omp.h>
 #include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cfenv>
 #include <cfloat>
 #include <latch>
+#include <mutex>
 #include <thread>
 
 #include "small_ops.h"
 #include "system/cpu_budget.h"
 #include "testing.h"
+
+// ThreadSanitizer defines it.
+extern "C" [[gnu::weak]] void __tsan_init();
 
 using namespace small;
 using gw::Buffers;
@@ -178,4 +184,99 @@ TEST_CASE("a container's CPU quota is read from either kind of cgroup") {
   CHECK(quota() == 0);
   root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "300000\n");
   CHECK(quota() == 3);
+}
+
+namespace {
+
+int thread_count() {
+  return static_cast<int>(std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}));
+}
+
+}  // namespace
+
+TEST_CASE("a session goes on with a whole team in a forked child") {
+  if (__tsan_init) return;  // ThreadSanitizer allows no new threads there.
+  const Graph g;
+  const Output x = placeholder(g, "x", {});
+  const std::function<void(const Buffers&)> meet = [](const Buffers&) {
+    std::latch both(2);
+    gw::parallel_for(2, [&](int64_t, int) { both.arrive_and_wait(); });
+  };
+  const Output y = call(x, meet);
+  std::optional<Session> session(std::in_place, g, gw::SessionOptions{.threads = 2});
+  session->run({{x, 0}}, y);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    session->run({{x, 0}}, y);
+    session.reset();
+    _exit(7);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  CHECK((WIFEXITED(status) && WEXITSTATUS(status) == 7));
+}
+
+TEST_CASE("all callers of a session share one team") {
+  constexpr int team = 6, callers = 8;
+  const Graph g;
+  const Output x = placeholder(g, "x", {});
+  const std::function<void(const Buffers&)> meet = [](const Buffers&) {
+    std::latch all(team);
+    gw::parallel_for(team, [&](int64_t, int) { all.arrive_and_wait(); });
+  };
+  const Output y = call(x, meet);
+  Session session(g, {.threads = team});
+  session.run({{x, 0}}, y);
+  const int before = thread_count();
+  std::mutex in_turn;
+  std::latch have_run(callers), counted(1);
+  std::vector<std::jthread> threads;
+  for (int caller = 0; caller < callers; ++caller) {
+    threads.emplace_back([&] {
+      {
+        const std::lock_guard turn(in_turn);
+        session.run({{x, 0}}, y);
+      }
+      have_run.count_down();
+      counted.wait();
+    });
+  }
+  have_run.wait();
+  CHECK(thread_count() <= before + callers);
+  counted.count_down();
+}
+
+TEST_CASE("a worker that is held up costs only its own task") {
+  std::atomic<int> done = 0;
+  in_kernel(2, [&](const Buffers&) {
+    gw::parallel_for(100, [&](int64_t task, int) {
+      while (task == 50 && done < 99) std::this_thread::yield();
+      ++done;
+    });
+  });
+  CHECK(done == 100);
+}
+
+TEST_CASE("runs go on while another thread plans") {
+  static std::latch is_planning(1), has_served(1);
+  static constexpr gw::OpDef slow{.type = "SlowToPlan",
+                                  .infer =
+                                      [](const gw::OpContext&) {
+                                        return std::vector<gw::TensorInfo>{{gw::DType::float32, {0}}};
+                                      },
+                                  .prepare =
+                                      [](const gw::OpContext&) {
+                                        is_planning.count_down();
+                                        has_served.wait();
+                                        return gw::Kernel{[](const Buffers&) {}};
+                                      }};
+  const Graph g;
+  const Output x = placeholder(g, "x", {});
+  const Output late = g.add(slow, {x}).output(), sum = plus(x, scalar_variable(g, "v", 1));
+  Session session(g);
+  const std::jthread planner([&] { session.run({{x, 0}}, late); });
+  is_planning.wait();
+  CHECK(session.run({{x, 2}}, sum).item<float>() == 3);
+  has_served.count_down();
 }

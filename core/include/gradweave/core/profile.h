@@ -21,6 +21,18 @@ struct ProfileEntry {
   int64_t output_bytes = 0;
 };
 
+/// The memory that a run works with.
+struct ProfileMemory {
+  /// The variables and constants that it reads.
+  int64_t weight_bytes = 0;
+  /// What the session keeps of them in another form, such as packed weights.
+  int64_t derived_bytes = 0;
+  /// Its intermediate values at their peak, with the kernels' scratch. Each concurrent run has its own.
+  int64_t arena_bytes = 0;
+  /// The most scratch that one kernel takes.
+  int64_t scratch_bytes = 0;
+};
+
 /// Collects the time of each kernel in the runs that it is passed to. For one thread at a time.
 class Profile {
  public:
@@ -28,6 +40,9 @@ class Profile {
   const std::vector<ProfileEntry>& entries() const { return entries_; }
   /// Adds to the entry with the same kernel and nodes.
   void add(ProfileEntry entry);
+  /// The largest of each figure over the runs.
+  const ProfileMemory& memory() const { return memory_; }
+  void add_memory(const ProfileMemory& run);
   /// The `rows` slowest kernels, with time per call, share and GFLOP/s.
   std::string table(size_t rows = 25) const;
   /// The same with one row for each kind of kernel, whose time is that of one call of all its steps.
@@ -35,6 +50,7 @@ class Profile {
 
  private:
   std::vector<ProfileEntry> entries_;
+  ProfileMemory memory_;
   std::unordered_map<std::string, size_t> places_;
 };
 

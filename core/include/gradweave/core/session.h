@@ -14,8 +14,9 @@ struct SessionOptions {
   int threads = 0;
   /// False runs each node as it was written, with the general kernels.
   bool rewrite = true;
-  /// How many plans are kept. Each set of feeds, feed shapes and fetches needs one.
-  int max_plans = 64;
+  /// How many plans are kept. Each set of feeds, feed shapes and fetches needs one. More than 64 are kept
+  /// only while they take less than about 32 MB together.
+  int max_plans = 1024;
   /// Stops at the first node that gives NaN or Inf, and names it. Slow; implies `rewrite = false`.
   bool check_numerics = false;
 };
