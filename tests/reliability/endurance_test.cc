@@ -1,22 +1,7 @@
 #include <gradweave/gradweave.h>
-#include <malloc.h>
 
+#include "heap.h"
 #include "testing.h"
-
-// The sanitizers' allocators define it.
-extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();
-
-namespace {
-
-/// Under the C library's allocator this includes the gaps, so it also shows fragmentation.
-int64_t heap_bytes() {
-  if (__sanitizer_get_current_allocated_bytes)
-    return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
-  const auto heap = mallinfo2();
-  return static_cast<int64_t>(heap.arena + heap.hblkhd);
-}
-
-}  // namespace
 
 TEST_CASE("a million steps with changing batch sizes and summaries hold memory flat") {
   const gw::Graph g;
@@ -29,7 +14,7 @@ TEST_CASE("a million steps with changing batch sizes and summaries hold memory f
   const gw::Output all = gw::summary::merge_all(g);
 
   const TempFolder folder;
-  gw::Session session(g);
+  gw::Session session(g, {.max_plans = 64});
   gw::summary::Writer writer(folder.path(), g);
   gw::Saver saver(session, folder.path());
   int64_t step = 0;

@@ -23,14 +23,16 @@ struct Monitor {
   bool higher_is_better;
 
   /// The first of the best epochs, or -1.
-  int64_t best_of(const std::vector<Scores>& epochs) const {
-    int64_t best = -1;
-    for (int64_t epoch = 0; epoch < std::ssize(epochs); ++epoch) {
+  int64_t best = -1;
+  int64_t epochs_seen = 0;
+
+  void follow(const std::vector<Scores>& epochs) {
+    while (epochs_seen < std::ssize(epochs)) {
+      const int64_t epoch = epochs_seen++;
       if (!epochs[epoch].contains(name) || std::isnan(epochs[epoch].at(name))) continue;
       const double gain = best < 0 ? 0 : epochs[epoch].at(name) - epochs[best].at(name);
       if (best < 0 || (higher_is_better ? gain > 0 : gain < 0)) best = epoch;
     }
-    return best;
   }
 };
 
@@ -103,6 +105,7 @@ class Fit {
     state_.totals.resize(compiled_.names.size());
     const uint64_t fingerprint = state_.fingerprint = mix_hash(compiled_.fingerprint, data.size());
     state_.restore(run_.start(state_.to_progress()));
+    monitor_.follow(state_.epochs);
     if (state_.step > 0 && run_.writes()) report_on_resuming(state_.fingerprint == fingerprint);
     state_.fingerprint = fingerprint;
     if (run_.writes()) open_writers();
@@ -121,7 +124,7 @@ class Fit {
       calibrate();
     }
     check_variables();
-    return {state_.epochs, monitor_.best_of(state_.epochs)};
+    return {state_.epochs, monitor_.best};
   }
 
  private:
@@ -219,8 +222,7 @@ class Fit {
 
   bool has_ended() const {
     const bool is_out_of_patience =
-        options_.patience > 0 &&
-        std::ssize(state_.epochs) - 1 - monitor_.best_of(state_.epochs) >= options_.patience;
+        options_.patience > 0 && std::ssize(state_.epochs) - 1 - monitor_.best >= options_.patience;
     return is_interrupted() || is_out_of_patience || state_.place.epoch >= options_.epochs;
   }
 
@@ -285,7 +287,8 @@ class Fit {
       for (const auto& [name, value] : scores) status_.scores[std::string(validation_prefix) + name] = value;
     }
     state_.epochs.push_back(status_.scores);
-    if (monitor_.best_of(state_.epochs) + 1 == std::ssize(state_.epochs)) note_best_weights();
+    monitor_.follow(state_.epochs);
+    if (monitor_.best + 1 == std::ssize(state_.epochs)) note_best_weights();
     if (is_verbose_) fmt::print(stderr, "{}: {}\n", epoch_label(), describe(status_.scores));
     call_back(options_.on_epoch);
   }
@@ -327,7 +330,7 @@ class Fit {
   const Dataset& data_;
   const FitOptions& options_;
   const bool is_verbose_;
-  const Monitor monitor_;
+  Monitor monitor_;
   Feeder feed_;
   /// Its first writers are for training and for validation.
   TrainingRun run_;

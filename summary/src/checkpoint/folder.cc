@@ -1,7 +1,7 @@
 #include "checkpoint/folder.h"
 
 #include <charconv>
-#include <csignal>
+
 #include <set>
 
 #include "checkpoint/bundle/bundle.h"
@@ -15,6 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view state_file_name = "checkpoint";
+/// A note goes on with names, each of which ends in a slash.
+constexpr std::string_view note_heading = "unsettled checkpoints/";
 
 bool has_index(const fs::path& prefix) {
   std::error_code ignored;
@@ -164,16 +166,24 @@ void remove_checkpoint(const fs::path& folder, const std::string& name) {
   }
 }
 
-void remove_abandoned_files(const fs::path& folder) {
-  constexpr std::string_view stem = ".gradweave-";
-  for (const std::string& name : names_in(folder)) {
-    if (!name.starts_with(stem) || !name.ends_with(".tmp")) continue;
-    pid_t writer = 0;
-    std::from_chars(name.data() + stem.size(), name.data() + name.size(), writer);
-    std::error_code ignored;
-    // Signal 0 only asks whether the process exists.
-    if (writer > 0 && kill(writer, 0) != 0 && errno == ESRCH) fs::remove(folder / name, ignored);
-  }
+UnsettledCheckpoints::UnsettledCheckpoints(const fs::path& folder, const std::vector<std::string>& names)
+    : note_(folder / state_file_name) {
+  std::string text(note_heading);
+  for (const std::string& name : names) text += name + '/';
+  note_.file().append(text);
+}
+
+void clear_after_kills(const fs::path& folder) {
+  constexpr uint64_t longest_note = 1 << 20;
+  remove_abandoned_files(folder, [&](const InputFile& file) {
+    const std::string text = file.read(0, std::min(file.size(), longest_note));
+    if (!text.starts_with(note_heading)) return;
+    for (size_t begin = note_heading.size(), end = 0; (end = text.find('/', begin)) != std::string::npos;
+         begin = end + 1) {
+      const std::string name = text.substr(begin, end - begin);
+      if (!has_index(folder / name)) remove_checkpoint(folder, name);
+    }
+  });
 }
 
 }  // namespace gradweave

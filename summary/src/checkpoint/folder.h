@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/file.h"
+
 namespace gradweave {
 
 /// The prefix that a prefix, one of its files or a folder stands for. Throws if there is no checkpoint.
@@ -19,7 +21,17 @@ void write_state_file(const std::filesystem::path& folder, const std::vector<std
 /// Deletes the files of the checkpoint `name`, which lie in `folder` itself. Warns where it cannot.
 void remove_checkpoint(const std::filesystem::path& folder, const std::string& name);
 
-/// Deletes the temporary files of processes that were killed as they wrote.
-void remove_abandoned_files(const std::filesystem::path& folder);
+/// While it lives, these checkpoints may lack their index, since they are being written or deleted.
+class UnsettledCheckpoints {
+ public:
+  UnsettledCheckpoints(const std::filesystem::path& folder, const std::vector<std::string>& names);
+
+ private:
+  /// Is never committed, so it stays only if the process is killed.
+  AtomicFile note_;
+};
+
+/// Deletes what killed processes have left: temporary files, and unsettled checkpoints that have no index.
+void clear_after_kills(const std::filesystem::path& folder);
 
 }  // namespace gradweave

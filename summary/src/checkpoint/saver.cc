@@ -79,31 +79,42 @@ fs::path Saver::save(const Progress& progress, const std::vector<summary::Writer
   if (progress.step < 0) fail("a checkpoint's step cannot be negative: {}", progress.step);
   for (summary::Writer writer : writers) writer.flush();
   make_folder(folder_);
+  if (listed_.empty()) clear_after_kills(folder_);
   const std::string name = name_at(options_, progress.step);
+  std::vector<std::string> expired;
+  if (options_.keep > 0) {
+    std::ranges::remove_copy(own_, std::back_inserter(expired), name);
+    expired.resize(std::max<ptrdiff_t>(std::ssize(expired) + 1 - options_.keep, 0));
+  }
+  std::vector<std::string> changing = expired;
+  changing.push_back(name);
+  const UnsettledCheckpoints unsettled(folder_, changing);
+
   const Graph graph = session_.graph();
   const std::vector<Variable> variables = options_.variables ? *options_.variables : graph.variables();
-  if (options_.write_graph) write_file(folder_ / (name + ".meta"), serialize_meta_graph(graph, variables));
+  if (options_.write_graph)
+    write_file(folder_ / (name + ".meta"), serialize_meta_graph(graph, variables, InitialValues::small_only));
   save_session(session_, variables, progress, folder_ / name);
 
-  std::vector<std::string> kept = own_;
-  std::erase(kept, name);
-  kept.push_back(name);
-  const auto surplus = options_.keep == 0 ? 0 : std::max<ptrdiff_t>(std::ssize(kept) - options_.keep, 0);
-  const std::vector<std::string> expired(kept.begin(), kept.begin() + surplus);
-  kept.erase(kept.begin(), kept.begin() + surplus);
-
-  std::vector<std::string> listed = names_inside(folder_, find_checkpoints(folder_));
-  for (const std::string& old : expired) std::erase(listed, old);
-  std::erase(listed, name);
-  listed.push_back(name);
-  write_state_file(folder_, listed);
-  own_ = std::move(kept);
+  // Looking at every checkpoint in every save would take quadratic time where all are kept.
+  if (++saves_since_listing_ * 16 > listed_.size()) {
+    listed_ = names_inside(folder_, find_checkpoints(folder_));
+    saves_since_listing_ = 0;
+  }
+  const auto settle = [&](std::vector<std::string>& names) {
+    for (const std::string& changed : changing) std::erase(names, changed);
+    names.push_back(name);
+  };
+  settle(listed_);
+  write_state_file(folder_, listed_);
+  settle(own_);
   for (const std::string& old : expired) remove_checkpoint(folder_, old);
   return folder_ / name;
 }
 
 std::optional<Progress> Saver::resume() {
-  remove_abandoned_files(folder_);
+  clear_after_kills(folder_);
+  listed_.clear();
   std::vector<fs::path> prefixes = find_checkpoints(folder_);
   std::string damage;
   const auto is_whole = [&](const auto& read) {

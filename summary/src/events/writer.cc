@@ -127,7 +127,7 @@ void Writer::embedding(std::string_view name, const Tensor& vectors, int64_t ste
 
 void Writer::graph(const Graph& graph) {
   proto::Event event = event_at(state_->first_step);
-  event.set_graph_def(serialize_graph(graph));
+  event.set_graph_def(serialize_graph(graph, InitialValues::small_only));
   state_->log(event);
   state_->file.write_queue();
   const std::lock_guard lock(state_->mutex);

@@ -3,6 +3,7 @@
 #include <gradweave/summary/checkpoint.h>
 #include <gradweave/summary/graph_file.h>
 
+#include "core/heap.h"
 #include "core/limit_checks.h"
 #include "events/records.h"
 #include "graph/tensorflow/import.h"
@@ -106,9 +107,15 @@ Graph parse_graph(std::string_view bytes, const ImportOptions& options) {
 }
 
 Graph import_graph(const fs::path& path, const ImportOptions& options) {
-  const std::string bytes = read_graph(path);
+  std::string bytes = read_graph(path);
   try {
-    return parse_graph(bytes, options);
+    proto::MetaGraphDef message = parse_message(bytes);
+    // The file, the message and the tensors each hold all weights, and no more than two of them exist at
+    // once.
+    std::string().swap(bytes);
+    Graph graph = build_graph(std::move(message), options);
+    return_free_memory();
+    return graph;
   } catch (const Error& error) {
     reject_foreign_model(path);
     fail("cannot import '{}': {}", path.string(), error.what());

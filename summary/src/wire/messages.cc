@@ -37,9 +37,13 @@ bool parse_binary(std::string_view bytes, pb::Message& message) {
   return bytes.size() <= INT_MAX && message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
+void check_message_size(size_t size) {
+  if (size > INT_MAX) fail("{} bytes are too many for one record: the format ends at 2 GiB", size);
+}
+
 std::string to_binary(const pb::Message& message) {
   const size_t size = message.ByteSizeLong();
-  if (size > INT_MAX) fail("{} bytes are too many for one record: the format ends at 2 GiB", size);
+  check_message_size(size);
   std::string bytes(size, '\0');
   std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
   return bytes;

@@ -12,7 +12,8 @@ namespace gradweave {
 
 /// Whether `bytes` are such a message. Unlike protobuf's own call, it takes any length.
 bool parse_binary(std::string_view bytes, google::protobuf::Message& message);
-/// Throws if the message is over protobuf's limit of 2 GiB.
+/// These throw if the message is over protobuf's limit of 2 GiB.
+void check_message_size(size_t size);
 std::string to_binary(const google::protobuf::Message& message);
 
 enum class UnknownFields { skip, refuse };

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "core/file.h"
 #include "files.h"
 
 namespace {
@@ -120,12 +121,24 @@ TEST_CASE("a save flushes its writers, and a resume clears away what a killed pr
   gw::Saver saver(walk.session, folder.path());
   saver.save({.step = 1}, {writer});
   CHECK(values_in(writer.path()).size() == 1);
+}
 
-  const fs::path abandoned = folder.write(".gradweave-2000000000-0.tmp", "");
-  const fs::path in_use = folder.write(".gradweave-" + std::to_string(getpid()) + "-0.tmp", "");
-  saver.resume();
-  CHECK_FALSE(fs::exists(abandoned));
-  CHECK(fs::exists(in_use));
+TEST_CASE("what a killed save has left is cleared, whatever the writer's process id, and nothing else") {
+  const TempFolder folder;
+  const Walk walk;
+  gw::Saver(walk.session, folder.path()).save({.step = 1});
+  const std::string stem = ".gradweave-" + std::to_string(getpid());
+  const std::vector left{folder.write(stem + "-0.tmp", "half a tensor"),
+                         folder.write(stem + "-1.tmp", "unsettled checkpoints/model.ckpt-1/model.ckpt-2/"),
+                         folder.write("model.ckpt-2.data-00000-of-00001", "data"),
+                         folder.write("model.ckpt-2.meta", "")};
+  const fs::path unrelated = folder.write("model.ckpt-3.data-00000-of-00001", "data");
+  gw::AtomicFile in_use(folder.path() / "other");
+
+  CHECK(gw::Saver(walk.session, folder.path()).resume().value().step == 1);
+  for (const fs::path& file : left) CHECK_FALSE(fs::exists(file));
+  CHECK(fs::exists(unrelated));
+  CHECK(fs::exists(in_use.file().path()));
 }
 
 TEST_CASE("a saver refuses bad settings") {

@@ -57,6 +57,9 @@ class Saver {
   SaverOptions options_;
   /// The names of the checkpoints that `keep` counts, the latest last.
   std::vector<std::string> own_;
+  /// What the state file lists.
+  std::vector<std::string> listed_;
+  size_t saves_since_listing_ = 0;
 };
 
 }  // namespace gradweave

@@ -9,6 +9,7 @@
 #include "graph/tensorflow/attr_proto.h"
 #include "graph/tensorflow/known_ops.h"
 #include "graph/tensorflow/lowering.h"
+#include "ops/identity.h"
 #include "wire/messages.h"
 #include "wire/tensor_proto.h"
 
@@ -54,7 +55,31 @@ void encode_lowered(const Node& node, const Output& result, proto::GraphDef& mes
   }
 }
 
-void encode_graph(const Graph& graph, proto::GraphDef& message) {
+/// By node id.
+std::set<int> large_initial_values(const Graph& graph) {
+  constexpr size_t largest_kept_bytes = 1 << 20;
+  std::set<int> initializers;
+  std::set<int> values;
+  for (const Variable& variable : graph.variables()) {
+    if (!variable.initializer()) continue;
+    initializers.insert(variable.initializer().id());
+    const Node value = variable.initializer().input(1).node();
+    if (is_op(value, {"Const"}) && value.attrs().get<Tensor>("value").byte_size() > largest_kept_bytes)
+      values.insert(value.id());
+  }
+  for (const Node& node : values.empty() ? std::vector<Node>() : graph.nodes()) {
+    if (initializers.contains(node.id())) continue;
+    for (const Output& input : node.inputs()) values.erase(input.node().id());
+    for (const Node& control : node.control_inputs()) values.erase(control.id());
+  }
+  return values;
+}
+
+/// Calls `after_node` whenever a node has been added to the message.
+void encode_graph(
+    const Graph& graph, proto::GraphDef& message, InitialValues values = InitialValues::all,
+    const std::function<void()>& after_node = [] {}) {
+  const std::set<int> left_out = values == InitialValues::all ? std::set<int>() : large_initial_values(graph);
   std::set<int> frozen;
   for (const Variable& variable : graph.variables()) {
     if (!variable.trainable() && is_floating(variable.dtype())) frozen.insert(variable.ref().node().id());
@@ -62,13 +87,41 @@ void encode_graph(const Graph& graph, proto::GraphDef& message) {
   for (const Node& node : graph.nodes()) {
     if (const Output result = lowered(node)) {
       encode_lowered(node, result, message);
-      continue;
+    } else if (left_out.contains(node.id())) {
+      proto::NodeDef& added = *message.add_node();
+      added.set_name(node.name());
+      added.set_op("Placeholder");
+      set_attr(added, "dtype", node.output().dtype());
+      set_attr(added, "shape", node.output().shape());
+      set_attr(added, output_shapes_attr, std::vector{node.output().shape()});
+    } else {
+      proto::NodeDef& added = *message.add_node();
+      encode_node(node, added);
+      if (frozen.contains(node.id())) set_attr(added, frozen_attr, true);
     }
-    proto::NodeDef& added = *message.add_node();
-    encode_node(node, added);
-    if (frozen.contains(node.id())) set_attr(added, frozen_attr, true);
+    after_node();
   }
   message.mutable_versions()->set_producer(producer_version);
+}
+
+/// Messages that follow one another read as one, so no more than a few nodes are encoded at a time.
+void write_binary_graph(const Graph& graph, const std::filesystem::path& path) {
+  constexpr size_t piece_bytes = 1 << 20;
+  AtomicFile atomic(path);
+  proto::GraphDef piece;
+  size_t pending = 0;
+  const auto flush = [&] {
+    atomic.file().append(to_binary(piece));
+    check_message_size(atomic.file().size());
+    piece = {};
+    pending = 0;
+  };
+  encode_graph(graph, piece, InitialValues::all, [&] {
+    pending += piece.node(piece.node_size() - 1).ByteSizeLong();
+    if (pending > piece_bytes) flush();
+  });
+  flush();
+  atomic.commit();
 }
 
 std::string encode_variable(const Variable& variable) {
@@ -105,15 +158,16 @@ void check_exportable(const Graph& graph) {
 
 }  // namespace
 
-std::string serialize_graph(const Graph& graph) {
+std::string serialize_graph(const Graph& graph, InitialValues values) {
   proto::GraphDef message;
-  encode_graph(graph, message);
+  encode_graph(graph, message, values);
   return to_binary(message);
 }
 
-std::string serialize_meta_graph(const Graph& graph, const std::vector<Variable>& variables) {
+std::string serialize_meta_graph(const Graph& graph, const std::vector<Variable>& variables,
+                                 InitialValues values) {
   proto::MetaGraphDef message;
-  encode_graph(graph, *message.mutable_graph_def());
+  encode_graph(graph, *message.mutable_graph_def(), values);
   add_collection(message, "variables", variables, [](const Variable&) { return true; });
   add_collection(message, "trainable_variables", variables,
                  [](const Variable& one) { return one.trainable(); });
@@ -128,9 +182,12 @@ void export_graph(const Graph& graph, const std::filesystem::path& path) {
     proto::GraphDef message;
     encode_graph(graph, message);
     write_file(path, to_text(message));
+  } else if (path.extension() == ".meta") {
+    write_file(path, serialize_meta_graph(graph, graph.variables()));
+  } else if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
+    write_file(path, serialize_graph(graph));
   } else {
-    write_file(path, path.extension() == ".meta" ? serialize_meta_graph(graph, graph.variables())
-                                                 : serialize_graph(graph));
+    write_binary_graph(graph, path);
   }
 }
 

@@ -45,7 +45,8 @@ std::vector<DType> recorded_output_types(const NodeDef& node) {
 
 class Importer {
  public:
-  Importer(const proto::GraphDef& message, const ImportOptions& options)
+  /// Takes the constants' elements out of the message.
+  Importer(proto::GraphDef& message, const ImportOptions& options)
       : message_(message),
         options_(options),
         wiring_(trace_wiring(message)),
@@ -55,7 +56,12 @@ class Importer {
 
   Graph build() {
     for (int place = 0; place < message_.node_size(); ++place) note_reads_of(place);
-    for (const int place : wiring_.order) add(place);
+    for (const int place : wiring_.order) {
+      add(place);
+      for (proto::AttrEntry& attr : *message_.mutable_node(place)->mutable_attr()) {
+        if (attr.value().has_tensor()) attr.mutable_value()->clear_tensor();
+      }
+    }
     return graph_;
   }
 
@@ -129,7 +135,7 @@ class Importer {
     attrs.set(output_shapes_attr, std::move(shapes));
   }
 
-  const proto::GraphDef& message_;
+  proto::GraphDef& message_;
   const ImportOptions& options_;
   const Wiring wiring_;
   const Graph graph_;
@@ -205,7 +211,7 @@ Graph build_graph(proto::MetaGraphDef message, const ImportOptions& options) {
   translate_dialects(*message.mutable_graph_def(), options.ops);
   mark_moving_statistics(*message.mutable_graph_def());
   mark_saved_keys(message);
-  Graph graph = Importer(message.graph_def(), options).build();
+  Graph graph = Importer(*message.mutable_graph_def(), options).build();
   declare_variables(graph, message);
   return graph;
 }

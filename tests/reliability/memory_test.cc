@@ -1,0 +1,79 @@
+#include <gradweave/gradweave.h>
+
+#include "heap.h"
+#include "testing.h"
+
+namespace {
+
+constexpr int64_t megabyte = 1'000'000;
+
+gw::Tensor zeros(const gw::Shape& shape) { return {gw::DType::float32, shape}; }
+
+}  // namespace
+
+TEST_CASE("all batch sizes share one derived copy of the weights") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 1000});
+  const gw::Output y = gw::matmul(x, gw::transpose(2 * gw::constant(g, zeros({5000, 1000})), {1, 0}));
+  const int64_t before = heap_bytes(false);
+  gw::Session session(g);
+  gw::Profile profile;
+  for (int64_t rows = 1; rows <= 64; ++rows)
+    session.run({{x, zeros({rows, 1000})}}, y, gw::RunOptions{&profile});
+  CHECK(heap_bytes(false) - before < 28 * megabyte);
+  CHECK(profile.memory().weight_bytes / megabyte == 20);
+  CHECK(profile.memory().derived_bytes / megabyte == 20);
+}
+
+TEST_CASE("a weight that is used at many steps has one gradient at a time") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {8, 200, 8});
+  const gw::Node train = gw::Adam().minimize(gw::reduce_mean(gw::LSTM(512)(x)));
+  gw::Profile profile;
+  gw::Session(g).run({{x, zeros(x.shape())}}, train, gw::RunOptions{&profile});
+  CHECK(profile.memory().arena_bytes < 80 * megabyte);
+}
+
+TEST_CASE("the gradient of a tensor that is sliced at every step takes linear memory") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {4, 1000, 64});
+  gw::Output state = gw::strided_slice(x, {{}, {.at = 0}});
+  for (int64_t step = 1; step < 1000; ++step)
+    state = gw::tanh(state + gw::strided_slice(x, {{}, {.at = step}}));
+  gw::Profile profile;
+  const gw::Tensor slopes =
+      gw::Session(g).run({{x, zeros(x.shape())}}, gw::gradient(state, x), gw::RunOptions{&profile});
+  CHECK(profile.memory().arena_bytes < 5 * megabyte);
+  CHECK(std::ranges::count(slopes.values<float>(), 1) == slopes.size());
+}
+
+TEST_CASE("the memory of one large request goes back") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 1});
+  const gw::Output y = gw::reduce_max(gw::matmul(x, gw::constant(g, zeros({1, 1000}))));
+  gw::Session session(g);
+  const int64_t before = heap_bytes(false);
+  session.run({{x, zeros({25'000, 1})}}, y);
+  CHECK(heap_bytes(false) - before > 100 * megabyte);
+  for (int request = 0; request < 1000; ++request) session.run({{x, zeros({1, 1})}}, y);
+  CHECK(heap_bytes(false) - before < 2 * megabyte);
+}
+
+TEST_CASE("large initial values are in neither the event file nor the .meta file, which still restores") {
+  const gw::Graph g;
+  gw::Tensor values = zeros({500, 1000});
+  values.values<float>()[7] = 3;
+  const gw::Variable w = gw::variable(g, "w", values.shape(), gw::init::values(values));
+  gw::reduce_sum(w, {0, 1}, {}, "sum");
+  const TempFolder folder;
+  gw::summary::Writer writer(folder.path(), g);
+  const std::filesystem::path prefix = gw::Saver(gw::Session(g), folder.path()).save({}, {writer});
+  CHECK(std::filesystem::file_size(writer.path()) < 10'000);
+  CHECK(std::filesystem::file_size(prefix.string() + ".meta") < 10'000);
+
+  const gw::Graph loaded = gw::import_graph(prefix.string() + ".meta");
+  gw::Session session(loaded);
+  CHECK_THAT(error_of([&] { session.run(loaded.variable("w").initializer()); }), says("was not fed"));
+  gw::restore(session, gw::Checkpoint(prefix));
+  CHECK(session.run(loaded.tensor("sum")).item<float>() == 3);
+}
