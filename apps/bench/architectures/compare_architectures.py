@@ -13,7 +13,11 @@ import numpy as np
 from networks import NETWORKS
 
 # The Python environment and the module. ONNX Runtime does not train.
-PEERS = {"TensorFlow": ("tf", "in_tensorflow"), "PyTorch": ("torch", "in_torch"), "ONNX Runtime": ("ort", "in_onnxruntime")}
+PEERS = {
+    "TensorFlow": ("tf", "in_tensorflow"),
+    "PyTorch": ("torch", "in_torch"),
+    "ONNX Runtime": ("ort", "in_onnxruntime"),
+}
 SECONDS = 1
 # Lets the threads of the last runner stop spinning.
 PAUSE_SECONDS = 0.25
@@ -24,12 +28,20 @@ class Peer:
     def __init__(self, name: str, environments: Path, network: str, folder: Path) -> None:
         environment, module = PEERS[name]
         self.name = name
-        self.command = [environments / environment / "bin/python", Path(__file__).with_name("time_peer.py"), module, network, folder]
+        self.command = [
+            environments / environment / "bin/python",
+            Path(__file__).with_name("time_peer.py"),
+            module,
+            network,
+            folder,
+        ]
         self.process: subprocess.Popen[str] | None = None
 
     def median_ms(self) -> float:
         """The process starts with its first turn, so that it does not disturb another's."""
-        self.process = self.process or subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.process = self.process or subprocess.Popen(
+            self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         assert self.process.stdin and self.process.stdout
         print(SECONDS, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline() or sys.exit(f"{self.name} failed")
@@ -43,7 +55,11 @@ class Peer:
 
 def our_ms(program: Path, folder: Path, trains: bool) -> float:
     command = [str(program), "run", "graph.pb", "--feed", "x=x.npy", "--time"]
-    command += ["--init", "init", "--feed", "labels=labels.npy", "--target", "train"] if trains else ["--fetch", "logits=ours.npy"]
+    command += (
+        ["--init", "init", "--feed", "labels=labels.npy", "--target", "train"]
+        if trains
+        else ["--fetch", "logits=ours.npy"]
+    )
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
     if not trains:
         expected = np.load(folder / "logits.npy")

@@ -31,7 +31,9 @@ class Builder:
             self.op("Transpose", self.op("Reshape", x, [0, 0, layer.groups, -1]), perm=order)
             for x, order in zip(factors, ((0, 2, 1, 3), (0, 2, 3, 1), (0, 2, 1, 3)), strict=True)
         )
-        scores = self.op("Mul", self.op("MatMul", query, key), np.float32((layer.width / layer.groups) ** -0.5))
+        scores = self.op(
+            "Mul", self.op("MatMul", query, key), np.float32((layer.width / layer.groups) ** -0.5)
+        )
         mixed = self.op("MatMul", self.op("Softmax", scores), value)
         return self.op("Reshape", self.op("Transpose", mixed, perm=(0, 2, 1, 3)), [0, 0, layer.width])
 
@@ -55,11 +57,22 @@ class Builder:
                 return op("Add", op("MatMul", x, weights((before, width), before)), near(0, width))
             case "conv":
                 depth = before // layer.groups
-                return op("Conv", x, weights((width, depth, size, size), depth * size**2), group=layer.groups, **window)
+                return op(
+                    "Conv",
+                    x,
+                    weights((width, depth, size, size), depth * size**2),
+                    group=layer.groups,
+                    **window,
+                )
             case "upsample":
                 return op("ConvTranspose", x, weights((before, width, 2, 2), before), strides=[2, 2])
             case "batch_norm":
-                return op("BatchNormalization", x, *(near(centre, width) for centre in (1, 0, 0, 1)), epsilon=EPSILON)
+                return op(
+                    "BatchNormalization",
+                    x,
+                    *(near(centre, width) for centre in (1, 0, 0, 1)),
+                    epsilon=EPSILON,
+                )
             case "layer_norm":
                 return op("LayerNormalization", x, near(1, width), near(0, width), epsilon=EPSILON)
             case "max_pool":

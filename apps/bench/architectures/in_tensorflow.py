@@ -70,9 +70,13 @@ class Builder:
                 return self.conv(layer, x)
             case "upsample":
                 kernel = self.hold(weights((2, 2, width, layer.before), layer.before))
-                return tf.nn.conv2d_transpose(x, kernel, (x.shape[0], 2 * x.shape[1], 2 * x.shape[2], width), 2)
+                return tf.nn.conv2d_transpose(
+                    x, kernel, (x.shape[0], 2 * x.shape[1], 2 * x.shape[2], width), 2
+                )
             case "batch_norm":
-                vectors = [self.hold(near(centre, width)) for centre in (1, 0, 0, 1)[: 2 if self.trains else 4]]
+                vectors = [
+                    self.hold(near(centre, width)) for centre in (1, 0, 0, 1)[: 2 if self.trains else 4]
+                ]
                 return tf.nn.fused_batch_norm(x, *vectors, epsilon=EPSILON, is_training=self.trains)[0]
             case "layer_norm":
                 deviation = x - tf.reduce_mean(x, -1, keepdims=True)
@@ -107,10 +111,14 @@ def make_step(network: Network, trains: bool, folder: Path) -> Callable[[], obje
         if trains:
             arrays["labels"] = labels_for(tuple(logits.shape))
             labels = tf.placeholder(tf.int32, arrays["labels"].shape, "labels")
-            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits))
+            loss = tf.reduce_mean(
+                tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+            )
             variables = tf.trainable_variables()
             slopes = map(tf.convert_to_tensor, tf.gradients(loss, variables))
-            goal = tf.train.AdamOptimizer(RATE).apply_gradients(zip(slopes, variables, strict=True), name="train")
+            goal = tf.train.AdamOptimizer(RATE).apply_gradients(
+                zip(slopes, variables, strict=True), name="train"
+            )
         session = tf.Session(config=tf.ConfigProto(intra_op_parallelism_threads=len(os.sched_getaffinity(0))))
         session.run(tf.global_variables_initializer())
         call = session.make_callable(goal, [f"{name}:0" for name in arrays])

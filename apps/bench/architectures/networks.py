@@ -82,7 +82,9 @@ def resnet50(batch: int, side: int) -> Network:
     return net
 
 
-def inverted_residuals(batch: int, side: int, stages: list[tuple[int, int, int, int]], excites: bool) -> Network:
+def inverted_residuals(
+    batch: int, side: int, stages: list[tuple[int, int, int, int]], excites: bool
+) -> Network:
     """A stage is its width, depth, stride and filter size."""
     net = Network((batch, side, side, 3))
     activation = "silu" if excites else "relu6"
@@ -93,7 +95,9 @@ def inverted_residuals(batch: int, side: int, stages: list[tuple[int, int, int, 
             y = net.unit(x, inner, activation) if stage else x
             y = net.unit(y, inner, activation, size=size, stride=stride, groups=inner)
             if excites:
-                squeezed = net.add("silu", net.add("dense", net.add("image_mean", y), width=net.width(x) // 4))
+                squeezed = net.add(
+                    "silu", net.add("dense", net.add("image_mean", y), width=net.width(x) // 4)
+                )
                 y = net.add("gate", y, net.add("dense", squeezed, width=inner))
             y = net.unit(y, width)
             x = net.add("sum", y, x) if net.width(x) == width and stride == 1 else y
@@ -135,7 +139,9 @@ def transformer(shape: tuple[int, int], vocabulary: int, width: int, depth: int,
     for _ in range(depth):
         normal = net.add("layer_norm", x)
         factors = [net.add("dense", normal) for _ in "qkv"]
-        mixed = net.add("causal_attention" if causal else "attention", *factors, size=shape[1], groups=width // 64)
+        mixed = net.add(
+            "causal_attention" if causal else "attention", *factors, size=shape[1], groups=width // 64
+        )
         x = net.add("sum", x, net.add("dense", mixed))
         hidden = net.add("gelu", net.add("dense", net.add("layer_norm", x), width=4 * width))
         x = net.add("sum", x, net.add("dense", hidden, width=width))
