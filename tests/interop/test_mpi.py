@@ -189,6 +189,11 @@ def test_a_rank_that_strays_leaves_none_waiting(driver, job, message):
     assert message in call(*ONE_HOST, driver, job, status=1).stderr
 
 
+def test_a_rank_that_hangs_ends_the_job(driver):
+    result = call(*ONE_HOST, driver, "hangs", status=1, env={**os.environ, "GRADWEAVE_MPI_TIMEOUT": "1"})
+    assert "rank 0 broadcasts, but has waited 1 seconds for another rank" in result.stderr
+
+
 def test_who_starts_mpi(driver):
     assert call(driver).stdout == "1 ranks\nMPI was not started\n"
     assert call(*ONE_HOST, driver, "starts-mpi-itself").stdout == "2 ranks\n" * 2

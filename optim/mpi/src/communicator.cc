@@ -3,8 +3,10 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include "core/fail.h"
@@ -29,6 +31,10 @@ struct Connection {
   std::vector<Greeting> greetings;
   /// Why no exchange is possible any more.
   std::string failure;
+ double timeout_seconds = 0;
+ bool has_timed_out = false;
+ /// Outlives an exchange that was given up.
+ Greeting own_greeting{};
 };
 
 /// Is never destroyed, since MPI ends while the process does.
@@ -57,12 +63,26 @@ bool is_done(MPI_Request& request) {
   return done != 0;
 }
 
-/// MPI_Wait would hold a core for as long as another rank takes to save or to read its data.
-void wait_for(MPI_Request& request) {
+/// MPI_Wait would hold a core for as long as another rank takes to save or to read its data. False if time runs out.
+bool wait_for(MPI_Request& request, double seconds) {
   const auto start = std::chrono::steady_clock::now();
   while (!is_done(request)) {
-    if (std::chrono::steady_clock::now() - start > 2ms) std::this_thread::sleep_for(50us);
+    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
+    if (seconds > 0 && waited.count() > seconds) return false;
+    if (waited > 2ms) std::this_thread::sleep_for(50us);
   }
+  return true;
+}
+
+double read_timeout() {
+  constexpr double half_an_hour = 1800;
+  const char* text = std::getenv("GRADWEAVE_MPI_TIMEOUT");
+  if (!text) return half_an_hour;
+  double seconds = -1;
+  const char* end = text + std::strlen(text);
+  if (std::from_chars(text, end, seconds).ptr != end || !(seconds >= 0))
+    fail("GRADWEAVE_MPI_TIMEOUT must be a number of seconds, or 0 for no limit, not '{}'", text);
+  return seconds;
 }
 
 std::string_view describe(int64_t purpose) {
@@ -96,16 +116,21 @@ std::string find_disagreement(const std::vector<Greeting>& greetings) {
 void greet(Purpose purpose, uint64_t signature, double number) {
   Connection& own = connection();
   if (!own.failure.empty()) return;
-  const Greeting greeting{signature, number, static_cast<int64_t>(purpose)};
+  own.own_greeting = {signature, number, static_cast<int64_t>(purpose)};
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Iallgather(&greeting, sizeof(Greeting), MPI_BYTE, own.greetings.data(), sizeof(Greeting), MPI_BYTE,
+  MPI_Iallgather(&own.own_greeting, sizeof(Greeting), MPI_BYTE, own.greetings.data(), sizeof(Greeting), MPI_BYTE,
                  own.ranks, &request);
-  wait_for(request);
-  own.failure = find_disagreement(own.greetings);
+  // Rank 0 may go on alone for any time once the others have ended.
+  own.has_timed_out = !wait_for(request, purpose == Purpose::end ? 0 : own.timeout_seconds);
+  own.failure = !own.has_timed_out ? find_disagreement(own.greetings)
+      : fmt::format("rank {} {}, but has waited {} seconds for another rank, which seems to hang. If the wait is "
+                    "meant to be so long, raise GRADWEAVE_MPI_TIMEOUT", own.rank, describe(own.own_greeting.purpose), own.timeout_seconds);
 }
 
 /// MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, and so calls this, whoever has called it.
 int take_leave(MPI_Comm, int, void*, void*) {
+  // MPI_Finalize would wait for the rank that hangs.
+  if (connection().has_timed_out) MPI_Abort(MPI_COMM_WORLD, 1);
   greet(Purpose::end, 0, 0);
   connection().failure = "MPI has been finalized";
   return MPI_Comm_free(&connection().ranks);
@@ -138,7 +163,8 @@ bool connect() {
   if (count == 1) return stay_alone();
 
   Connection& own = connection();
-  MPI_Comm_dup(MPI_COMM_WORLD, &own.ranks);
+  own.timeout_seconds = read_timeout();
+ MPI_Comm_dup(MPI_COMM_WORLD, &own.ranks);
   MPI_Comm_set_errhandler(own.ranks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(own.ranks, &own.rank);
   own.greetings.resize(count);

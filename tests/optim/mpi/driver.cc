@@ -2,6 +2,7 @@
 // output.
 #include <gradweave/mpi.h>
 #include <mpi.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -11,7 +12,8 @@ static void run(std::string_view job) {
   const gw::World world = gw::mpi::join();
   const bool strays = world.rank() == 1;
   if (job == "ends-early" && strays) return;
-  if (job == "throws" && strays) throw gw::Error("a mistake of its own");
+  if (job == "hangs" && strays) pause();
+ if (job == "throws" && strays) throw gw::Error("a mistake of its own");
 
   const gw::Graph g;
   auto ones = gw::variable(g, "ones", {job == "other-variables" && strays ? 3 : 2}, gw::init::ones());
