@@ -1,4 +1,4 @@
-"""Times common architectures in gradweave and its peers in turn. gradweave runs the graph that TensorFlow built."""
+"""Times common architectures in gradweave and its peers in turn. gradweave runs TensorFlow's graph."""
 
 import argparse
 import json
@@ -28,7 +28,7 @@ class Peer:
     def __init__(self, name: str, environments: Path, network: str, folder: Path) -> None:
         environment, module = PEERS[name]
         self.name = name
-        self.command = [
+        self.command: list[str | Path] = [
             environments / environment / "bin/python",
             Path(__file__).with_name("time_peer.py"),
             module,

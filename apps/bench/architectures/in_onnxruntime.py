@@ -1,4 +1,4 @@
-"""The networks in ONNX Runtime, for inference. They are written with ONNX's largest ops, which it has kernels for."""
+"""The networks in ONNX Runtime, for inference. They use ONNX's largest ops, which it has kernels for."""
 
 import os
 from collections.abc import Callable

@@ -101,7 +101,9 @@ std::optional<AttentionPattern> AttentionPattern::find(Step& scores) {
   found.k = factors_of(scores)[1].flipped();
   Value logits = scores.output();
   found.scale = skip_scaling(logits);
-  if (Step* add = next_map(logits, "AddV2")) {
+  Step* difference = next_map(logits, "Sub");
+  found.subtracts_mask = difference && difference->inputs[0] == logits;
+  if (Step* add = found.subtracts_mask ? difference : next_map(logits, "AddV2")) {
     found.mask = other_input(*add, logits);
     if (found.mask.shape.rank() == 0 || found.mask.shape[-1] != logits.shape[-1]) return std::nullopt;
     logits = add->output();
