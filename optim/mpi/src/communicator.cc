@@ -31,10 +31,10 @@ struct Connection {
   std::vector<Greeting> greetings;
   /// Why no exchange is possible any more.
   std::string failure;
- double timeout_seconds = 0;
- bool has_timed_out = false;
- /// Outlives an exchange that was given up.
- Greeting own_greeting{};
+  double timeout_seconds = 0;
+  bool has_timed_out = false;
+  /// Outlives an exchange that was given up.
+  Greeting own_greeting{};
 };
 
 /// Is never destroyed, since MPI ends while the process does.
@@ -63,7 +63,8 @@ bool is_done(MPI_Request& request) {
   return done != 0;
 }
 
-/// MPI_Wait would hold a core for as long as another rank takes to save or to read its data. False if time runs out.
+/// MPI_Wait would hold a core for as long as another rank takes to save or to read its data. False if time
+/// runs out.
 bool wait_for(MPI_Request& request, double seconds) {
   const auto start = std::chrono::steady_clock::now();
   while (!is_done(request)) {
@@ -118,13 +119,17 @@ void greet(Purpose purpose, uint64_t signature, double number) {
   if (!own.failure.empty()) return;
   own.own_greeting = {signature, number, static_cast<int64_t>(purpose)};
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Iallgather(&own.own_greeting, sizeof(Greeting), MPI_BYTE, own.greetings.data(), sizeof(Greeting), MPI_BYTE,
-                 own.ranks, &request);
+  MPI_Iallgather(&own.own_greeting, sizeof(Greeting), MPI_BYTE, own.greetings.data(), sizeof(Greeting),
+                 MPI_BYTE, own.ranks, &request);
   // Rank 0 may go on alone for any time once the others have ended.
   own.has_timed_out = !wait_for(request, purpose == Purpose::end ? 0 : own.timeout_seconds);
-  own.failure = !own.has_timed_out ? find_disagreement(own.greetings)
-      : fmt::format("rank {} {}, but has waited {} seconds for another rank, which seems to hang. If the wait is "
-                    "meant to be so long, raise GRADWEAVE_MPI_TIMEOUT", own.rank, describe(own.own_greeting.purpose), own.timeout_seconds);
+  own.failure =
+      !own.has_timed_out
+          ? find_disagreement(own.greetings)
+          : fmt::format(
+                "rank {} {}, but has waited {} seconds for another rank, which seems to hang. If the wait is "
+                "meant to be so long, raise GRADWEAVE_MPI_TIMEOUT",
+                own.rank, describe(own.own_greeting.purpose), own.timeout_seconds);
 }
 
 /// MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, and so calls this, whoever has called it.
@@ -164,7 +169,7 @@ bool connect() {
 
   Connection& own = connection();
   own.timeout_seconds = read_timeout();
- MPI_Comm_dup(MPI_COMM_WORLD, &own.ranks);
+  MPI_Comm_dup(MPI_COMM_WORLD, &own.ranks);
   MPI_Comm_set_errhandler(own.ranks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(own.ranks, &own.rank);
   own.greetings.resize(count);

@@ -13,7 +13,7 @@ static void run(std::string_view job) {
   const bool strays = world.rank() == 1;
   if (job == "ends-early" && strays) return;
   if (job == "hangs" && strays) pause();
- if (job == "throws" && strays) throw gw::Error("a mistake of its own");
+  if (job == "throws" && strays) throw gw::Error("a mistake of its own");
 
   const gw::Graph g;
   auto ones = gw::variable(g, "ones", {job == "other-variables" && strays ? 3 : 2}, gw::init::ones());

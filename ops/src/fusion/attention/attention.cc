@@ -145,7 +145,7 @@ void fuse_attention(plan::Rewriter& rewriter) {
                       read_factor(found->v, batch, inputs),
                       std::nullopt};
   const Value mask = found->subtracts_mask ? add_op(rewriter, "Neg", {found->mask}) : found->mask;
- const auto with_mask = [&](std::vector<Value>& sources) {
+  const auto with_mask = [&](std::vector<Value>& sources) {
     if (mask) attention.mask = read_mask(rewriter, mask, batch, sources);
     return attention;
   };

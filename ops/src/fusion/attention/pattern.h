@@ -26,7 +26,7 @@ struct AttentionPattern {
   Factor v;
   double scale = 1;
   plan::Value mask;
- bool subtracts_mask = false;
+  bool subtracts_mask = false;
   Factor result;
 
   /// The gradient of the result, if there is one, and those of q, k and v that are wanted.
