@@ -130,7 +130,8 @@ def test_a_restore_gives_what_the_graphs_saver_gives(tf, v1, run, tmp_path, kind
     saver = v1.train.Saver(names.get(kind))
     with v1.Session() as session:
         # The averages start from the variables, and TensorFlow does not order the two initializers.
-        for step in [v1.variables_initializer(v1.trainable_variables()), v1.global_variables_initializer(), *setup]:
+        session.run(v1.variables_initializer(v1.trainable_variables()))
+        for step in [v1.global_variables_initializer(), *setup]:
             session.run(step)
         (plain if kind == "averages" else saver).save(session, f"{tmp_path}/m")
         saver.export_meta_graph(f"{tmp_path}/m.meta")

@@ -124,7 +124,8 @@ class AttentionBackward {
   void run(const Buffers& data, int64_t batch, float* scratch) const {
     const Attention& shape = blocks_.shape;
     const kernels::Tuned& tuned = blocks_.tuned;
-    const auto& [incoming, results] = gradients_;
+    const auto& incoming = gradients_.incoming;
+    const auto& results = gradients_.results;
     std::array<float*, 3> targets{};
     for (size_t which = 0, output = 0; which < 3; ++which) {
       if (results[which]) targets[which] = data.out<float>(output++) + results[which]->offsets[batch];
