@@ -31,6 +31,8 @@ const std::vector<Rule>& rules() {
       {"join_products", Phase::simplify, {"AddN"}, join_products},
       {"accumulate_in_place", Phase::simplify, {"AddN"}, accumulate_in_place},
       {"spell_as_add", Phase::simplify, {"Add", "AddN", "BiasAdd"}, spell_as_add},
+      {"join_transposes", Phase::simplify, {"Transpose"}, join_transposes},
+      {"sink_transposes", Phase::simplify, {}, sink_transposes},
       {"split_batch_norm", Phase::simplify, {"FusedBatchNormV3"}, split_batch_norm},
       {"split_batch_norm_gradient", Phase::simplify, {"FusedBatchNormGradV3"}, split_batch_norm_gradient},
       {"gate_before_unpooling", Phase::simplify, {"MaxPoolGrad"}, gate_before_unpooling},

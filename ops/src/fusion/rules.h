@@ -11,6 +11,8 @@ void apply_rules(plan::Rewriter& rewriter);
 // Each looks at `rewriter.step`, and leaves the plan as it is unless its pattern is there.
 void drop_no_ops(plan::Rewriter& rewriter);
 void sink_broadcasts(plan::Rewriter& rewriter);
+void join_transposes(plan::Rewriter& rewriter);
+void sink_transposes(plan::Rewriter& rewriter);
 void join_products(plan::Rewriter& rewriter);
 void accumulate_in_place(plan::Rewriter& rewriter);
 void spell_as_add(plan::Rewriter& rewriter);

@@ -66,6 +66,25 @@ Outputs pooled_layer(const Outputs& in) {
                         in);
 }
 
+gw::Output channels_first_convolution(const gw::Output& x, const gw::Output& filter) {
+  return gw::transpose(gw::conv2d(gw::transpose(x, {0, 2, 3, 1}), filter), {0, 3, 1, 2});
+}
+
+/// As it comes from ONNX: every kind of step that a transpose sinks through lies between two convolutions.
+Outputs channels_first(const Outputs& in) {
+  const gw::Output first =
+      gw::tanh(channels_first_convolution(in[0], in[1]) * gw::reshape(in[2], {-1, 1, 1}));
+  const Outputs halves =
+      gw::split(first * gw::sigmoid(gw::reduce_mean(first, {2, 3}, {.keep_dims = true})), 2, 1);
+  const gw::Output cut =
+      gw::strided_slice(gw::pad(halves[0], {{}, {}, {1, 0}, {0, 2}}), {{}, {}, {.begin = 1}, {.end = -2}});
+  const gw::Output rows = gw::constant(cut.graph(), gw::Tensor::of<int>({5}, {0, 0, 1, 3, 4}));
+  const gw::Output joined = gw::concat({gw::gather(gw::reverse(halves[1], 3), rows, 2), cut}, 1);
+  const gw::Output shuffled =
+      gw::reshape(gw::transpose(gw::reshape(joined, {-1, 2, 4, 5, 6}), {0, 2, 1, 3, 4}), {-1, 8, 5, 6});
+  return {gw::reduce_mean(channels_first_convolution(shuffled + first, in[1]), {2, 3})};
+}
+
 std::vector<Sample> samples() {
   const std::vector<gw::Shape> block{{2, 9, 7, 20},  {1, 1, 20, 20}, {5, 5, 20, 1},
                                      {3, 3, 20, 20}, {20},           {20}};
@@ -74,6 +93,8 @@ std::vector<Sample> samples() {
           {transformer_block, {{2, 13, 24}, {24, 24}, {24}}},
           {[](const Outputs& in) { return with_gradients({gw::matmul(in[0], in[1])}, in); },
            {{90, 130}, {130, 10}}},
+          {[](const Outputs& in) { return with_gradients(channels_first(in), in); },
+           {{2, 8, 5, 6}, {3, 3, 8, 8}, {8}}},
           {sliced_steps, {{3, 12, 5}, {3, 5}}},
           {recurrence, {{3, 8, 32}, {16, 32}}},
           {pooled_layer, {{2, 6, 6, 3}, {3, 3, 3, 5}, {5}}}};
@@ -131,5 +152,55 @@ TEST_CASE("at inference a batch norm leaves no pass of its own") {
     const std::vector inputs{dice.tensor(images), dice.tensor({size, size, 16, 16}), dice.tensor({16})};
     check_tuned(model, inputs);
     CHECK_THAT(kernels_of(model, inputs, {.uses_variables = true}), says("+Bias+Add+Relu6") && !says("Mul"));
+  }
+}
+
+TEST_CASE("of a channels-first model's transposes, only the input's and the channel shuffle are left") {
+  Dice dice(3);
+  for (const int64_t batch : {1, 2}) {
+    const std::vector inputs{dice.tensor({batch, 8, 5, 6}), dice.tensor({3, 3, 8, 8}), dice.tensor({8})};
+    check_tuned(channels_first, inputs);
+    gw::Profile profile;
+    evaluate(channels_first, inputs, {.uses_variables = true, .profile = &profile});
+    CAPTURE(profile.table());
+    CHECK(std::ranges::count(profile.entries(), "Transpose", &gw::ProfileEntry::kernel) == 2);
+  }
+}
+
+TEST_CASE("random walks through transposes, reshapes and the steps between them are right") {
+  for (int seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    const Model model = [&](const Outputs& in) {
+      Dice dice(seed);
+      Outputs made = in;
+      for (int step = 0; step < 10; ++step) {
+        const gw::Output x = dice.one_in(4) ? made[dice.between(0, std::ssize(made) - 1)] : made.back();
+        std::vector<int64_t> dims = x.shape().dims(), order(dims.size());
+        const auto axis = static_cast<int>(dice.between(0, x.shape().rank() - 1));
+        for (int64_t place = 0; place < std::ssize(order); ++place) {
+          order[place] = place;
+          std::swap(order[place], order[dice.between(0, place)]);
+        }
+        std::vector<gw::SliceAxis> box(axis + 1);
+        box[axis] = {.begin = dims[axis] / 2};
+        switch (dice.between(0, 9)) {
+          case 0: made.push_back(x * gw::reduce_max(x, axis, {.keep_dims = true})); break;
+          case 1: made.push_back(gw::concat({x, gw::tanh(x)}, axis)); break;
+          case 2: made.push_back(gw::strided_slice(x, box)); break;
+          case 3:
+            made.push_back(gw::sin(x) + gw::reshape(gw::reshape(gw::reverse(x, axis), {-1}), x.shape()));
+            break;
+          case 4: made.push_back(dims.size() > 2 ? gw::reduce_sum(x, axis) : gw::expand_dims(x, axis)); break;
+          case 5:
+            std::swap(dims[axis], dims[0]);
+            made.push_back(gw::reshape(x, dims));
+            break;
+          default: made.push_back(gw::transpose(x, order));
+        }
+      }
+      return with_gradients({made.back()}, in);
+    };
+    Dice dice(seed);
+    check_tuned(model, {dice.tensor({dice.one_of({1, 2}), 4, dice.one_of({1, 3}), 6})});
   }
 }
