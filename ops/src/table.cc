@@ -11,11 +11,12 @@ namespace {
 std::vector<OpDef> collect_families() {
   std::vector<OpDef> ops;
   for (const Family family :
-       {activation_ops(),    arithmetic_ops(),  convolution_ops(), cross_entropy_ops(), filling_ops(),
-        function_ops(),      gathering_ops(),   joining_ops(),     logic_ops(),         matmul_ops(),
-        normalization_ops(), optimizer_ops(),   ordering_ops(),    passing_ops(),       pooling_ops(),
-        random_ops(),        rearranging_ops(), reduction_ops(),   shape_ops(),         slicing_ops(),
-        softmax_ops(),       update_ops()}) {
+       {activation_ops(),    arithmetic_ops(),   convolution_ops(), cross_entropy_ops(), filling_ops(),
+        function_ops(),      gathering_ops(),    joining_ops(),     logic_ops(),         matmul_ops(),
+        normalization_ops(), optimizer_ops(),    ordering_ops(),    passing_ops(),       pooling_ops(),
+        random_ops(),        rearranging_ops(),  reduction_ops(),   shape_ops(),         slicing_ops(),
+        softmax_ops(),       update_ops(),       bitwise_ops(),     control_ops(),       scattering_ops(),
+        selecting_ops(),     trigonometric_ops()}) {
     ops.insert(ops.end(), family.begin(), family.end());
   }
   for (OpDef& op : ops) op.rewrite = apply_rules;

@@ -31,6 +31,9 @@ constexpr uint64_t hash_text(std::string_view text) {
 /// A scalar as `dtype`. Throws where that would change more than its rounding, as for 0.5 as an int32.
 Tensor convert_number(const Tensor& number, DType dtype);
 
+/// Converts `count` numbers as `Tensor::cast` does.
+void convert_elements(DType from, const void* source, DType to, void* target, int64_t count);
+
 /// Copies `count` elements, which may be strings.
 void copy_elements(DType dtype, const void* from, void* to, int64_t count);
 

@@ -17,6 +17,11 @@ Output pass_gradient(const GradientContext& context);
 /// On an unsupported node of a type that we do have: why our op refused it.
 inline constexpr std::string_view refusal_attr = "_refusal";
 
+/// All that is known of a tensor as the graph is built.
+const TensorInfo& info_of(const Output& tensor);
+/// The aliases of the graph's tensors, sorted.
+std::vector<NamedTensor> aliases_of(const Graph& graph);
+
 struct ImportedVariable {
   /// The VariableV2 node.
   Node storage;

@@ -1,5 +1,6 @@
 // Graph::add: checks a new node, infers its outputs and names it. A failure leaves the graph as it was.
 #include "core/arithmetic.h"
+#include "core/control.h"
 #include "core/limit_checks.h"
 #include "graph/evaluate.h"
 #include "graph/graph_state.h"
@@ -9,10 +10,8 @@ namespace {
 
 using detail::GraphState;
 using detail::Handles;
+using detail::largest_tracked_value;
 using detail::NodeRecord;
-
-/// Integer tensors up to this size may be shapes, so they are worked out as the graph is built.
-constexpr int64_t largest_tracked_value = 64;
 
 const detail::OpRecord& intern(GraphState& graph, const OpDef& op) {
   const auto [first, last] = graph.ops.equal_range(op.type);
@@ -28,8 +27,8 @@ const detail::OpRecord& intern(GraphState& graph, const OpDef& op) {
 }
 
 bool is_tracked(const TensorInfo& info) {
-  return (info.dtype == DType::int32 || info.dtype == DType::int64) && info.shape.is_known() &&
-         info.shape.size() <= largest_tracked_value;
+  return (info.dtype == DType::int32 || info.dtype == DType::int64 || info.dtype == DType::boolean) &&
+         info.shape.is_known() && info.shape.size() <= largest_tracked_value;
 }
 
 Tensor partial_entries(const TensorInfo& info) {
@@ -51,7 +50,8 @@ void track_values(NodeRecord& node, std::vector<TensorInfo> inputs) {
     if (input.value) continue;
     // Only the data may have gaps, not the indices that select from it.
     const bool is_data = node.uses[index] == InputUse::data && (index == 0 || !op.can_fail);
-    if (op.kind != OpKind::rearranges || !is_data || !is_tracked(input)) return;
+    if (op.kind != OpKind::rearranges || !is_data || !is_tracked(input) || input.dtype == DType::boolean)
+      return;
     input.value = partial_entries(input);
     has_gaps = true;
   }
@@ -92,6 +92,10 @@ void infer(GraphState& graph, const OpDef& op, const std::vector<Output>& inputs
     node.lineage = mix_hash(node.lineage, graph.nodes[edge.node].lineage + edge.output);
   }
   node.uses = known.signature.apply(infos, node.attrs);
+  if (op.kind == OpKind::control) {
+    const ControlLayout layout(op.type, node.attrs, inputs.size());
+    std::ranges::fill(std::span(node.uses).subspan(layout.arguments), InputUse::inner);
+  }
   find_written_variables(graph, node);
   node.outputs = op.infer({op.type, node.attrs, infos});
   track_values(node, std::move(infos));

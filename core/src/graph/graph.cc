@@ -107,6 +107,8 @@ Node Graph::node(std::string_view name) const {
 }
 
 Output Graph::tensor(std::string_view name) const {
+  if (const auto alias = state_->aliases.find(name); alias != state_->aliases.end())
+    return Handles::output(state_, alias->second);
   const size_t colon = name.rfind(':');
   int index = 0;
   if (colon != std::string_view::npos) {

@@ -12,6 +12,9 @@
 
 namespace gradweave::detail {
 
+/// Integer tensors up to this size may be shapes, so they are worked out as the graph is built.
+inline constexpr int64_t largest_tracked_value = 64;
+
 struct Edge {
   int node = 0;
   int output = 0;
@@ -50,6 +53,11 @@ struct NodeRecord {
   bool needs_feed = false;
   /// A hash of the written name and the inputs' lineage, and so free of automatic numbers.
   uint64_t lineage = 0;
+
+  /// The inputs that are computed before the node runs.
+  std::span<const Edge> outer_inputs() const {
+    return std::span(inputs).first(std::ranges::find(uses, InputUse::inner) - uses.begin());
+  }
 };
 
 struct VariableRecord {
@@ -82,6 +90,11 @@ struct GraphState {
   /// The "seed2" of the random nodes that came with one.
   std::unordered_set<int64_t> given_streams;
   std::deque<ScopeFrame> scopes{1};
+  /// The names that tensors have in the file that the graph came from.
+  std::map<std::string, Edge, std::less<>> aliases;
+  using Ends = std::optional<std::vector<std::pair<std::string, Edge>>>;
+  Ends inputs;
+  Ends outputs;
 
   const TensorInfo& info(Edge edge) const { return nodes[edge.node].outputs[edge.output]; }
   /// "Type 'name'"

@@ -4,7 +4,8 @@
 
 namespace gradweave {
 
-enum class InputUse : uint8_t { data, constant, shape, update, overwrite };
+/// An `inner` input names a tensor inside a loop or a branch, which the run around it does not compute.
+enum class InputUse : uint8_t { data, constant, shape, update, overwrite, inner };
 
 /// `OpDef::inputs`, parsed.
 class Signature {

@@ -170,6 +170,17 @@ Variable variable(const Graph& graph, std::string_view name, const Shape& shape,
                                {storage.id(), {read.id(), 0}, assignment.id(), options.trainable, true});
 }
 
+const TensorInfo& info_of(const Output& tensor) {
+  return Handles::record(tensor.node()).outputs[tensor.index()];
+}
+
+std::vector<NamedTensor> aliases_of(const Graph& graph) {
+  std::vector<NamedTensor> aliases;
+  for (const auto& [name, edge] : Handles::state(graph)->aliases)
+    aliases.push_back({name, Handles::output(Handles::state(graph), edge)});
+  return aliases;
+}
+
 Variable declare_variable(const ImportedVariable& variable) {
   const Graph graph = variable.storage.graph();
   const detail::GraphState& state = *Handles::state(graph);

@@ -108,7 +108,7 @@ class Binder {
     const std::vector<TensorInfo> infos = step.input_infos();
     for (size_t index = 0; index < infos.size(); ++index) {
       if (node.uses[index] == InputUse::constant && !infos[index].value) {
-        fail("input {} decides a shape, so it must follow from constants, shapes and feeds alone", index);
+        fail("input {} decides a shape, so it must be known before its stage is planned", index);
       }
     }
     step.outputs = op.infer({op.type, node.attrs, infos});

@@ -29,6 +29,13 @@ struct Selection {
 /// Checks the feeds, and finds what the fetches and targets need.
 Selection prune(const detail::GraphState& graph, const Request& request);
 
+/// Whether the node is a loop, a branch, or an op that has only a shape rule, which needs its inputs' values.
+bool can_run_between_stages(const detail::NodeRecord& node);
+
+/// What has to be computed before the rest can be planned, or nothing if one plan will do.
+std::optional<Stage> first_stage(const detail::GraphState& graph, const Request& request,
+                                 const Selection& selection);
+
 /// Which writes each node comes after.
 class Versions {
  public:

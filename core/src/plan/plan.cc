@@ -5,6 +5,12 @@ namespace gradweave::plan {
 std::shared_ptr<const Plan> make_plan(const detail::GraphState& graph, const Request& request,
                                       const SessionOptions& options, SessionStore& store) {
   Selection selection = prune(graph, request);
+  if (std::optional<Stage> stage = first_stage(graph, request, selection)) {
+    auto plan = std::make_shared<Plan>(
+        *make_plan(graph, {request.feeds, request.fed, stage->fetches, stage->targets}, options, store));
+    plan->stage = std::move(stage);
+    return plan;
+  }
   selection.fold_reals = !options.check_numerics;
   Program program;
   bind(graph, request, selection, Versions(graph, selection), program);

@@ -41,6 +41,28 @@ struct Instruction {
   std::vector<TensorInfo> operands;
 };
 
+/// Loops, branches and shapes that depend on data cut a run into stages. Each is an ordinary plan, whose
+/// results are fed to the next. Values are numbered: the request's feeds, the fetches, and then the calls'
+/// outputs.
+struct Stage {
+  /// A node that runs after the stage's plan, outside of any.
+  struct Call {
+    int node;
+    /// The value of each outer input, or -1 for a capture that the body's plan can compute by itself.
+    std::vector<int> inputs;
+    std::vector<int> outputs;
+  };
+
+  std::vector<detail::Edge> fetches;
+  std::vector<int> targets;
+  std::vector<Call> calls;
+  /// The next stage's feeds, and their values.
+  std::vector<detail::Edge> next_fed;
+  std::vector<int> next_values;
+  /// Whether this stage or any later one writes or draws random numbers.
+  bool has_state = false;
+};
+
 struct Plan {
   std::vector<Instruction> instructions;
   size_t arena_bytes = 0;
@@ -60,6 +82,8 @@ struct Plan {
 
   /// The feeds that decide shapes, by place, with the values that this plan was made for.
   std::vector<std::pair<size_t, Tensor>> fixed_feeds;
+  /// Set if the plan gives the stage's fetches, and not yet the request's.
+  std::optional<Stage> stage;
 };
 
 std::shared_ptr<const Plan> make_plan(const detail::GraphState& graph, const Request& request,

@@ -41,7 +41,9 @@ NeededBy walk_back(const GraphState& graph, const Request& request, const std::m
     if (!feeds.contains(edge)) need(edge.node, reader);
   };
   const auto need_effect = [&](int node, int reader) {
-    if (graph.nodes[node].outputs.size() != 1 || !feeds.contains({node, 0})) need(node, reader);
+    const NodeRecord& record = graph.nodes[node];
+    if ((record.outputs.size() != 1 && !can_run_between_stages(record)) || !feeds.contains({node, 0}))
+      need(node, reader);
   };
 
   for (const Edge fetch : request.fetches) need_tensor(fetch, -1);
@@ -49,7 +51,7 @@ NeededBy walk_back(const GraphState& graph, const Request& request, const std::m
   while (!pending.empty()) {
     const NodeRecord& node = graph.nodes[pending.back()];
     pending.pop_back();
-    for (const Edge input : node.inputs) need_tensor(input, node.id);
+    for (const Edge input : node.outer_inputs()) need_tensor(input, node.id);
     for (const int control : node.control_inputs) need_effect(control, node.id);
   }
   return needed_by;

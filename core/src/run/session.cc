@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "run/executor_pool.h"
 #include "run/plan_cache.h"
+#include "run/staged_run.h"
 #include "run/team.h"
 #include "system/cpu_budget.h"
 
@@ -79,6 +80,50 @@ struct detail::SessionState {
     execute(plan, feeds, results, profile);
   }
 
+  /// All stages see the same values of the variables.
+  std::vector<Tensor> run_stages(const plan::Request& request, bool has_state, Profile* profile) {
+    struct Uninitialized {};
+    if (!has_state) {
+      const auto reading = values.read();
+      try {
+        return execute_stages(request, profile, [](const plan::Plan& plan) {
+          if (!all_initialized(plan.reads)) throw Uninitialized();
+        });
+      } catch (const Uninitialized&) {
+        // Nothing has changed, so the run can begin again.
+      }
+    }
+    const auto writing = values.write();
+    RandomCounters before;
+    store.with_random_counters([&](const RandomCounters& counters) { before = counters; });
+    try {
+      return execute_stages(request, profile, [&](const plan::Plan& plan) {
+        if (!plan.writes.empty()) initialize_all_built();
+        initialize(plan.reads);
+      });
+    } catch (...) {
+      store.with_random_counters([&](RandomCounters& counters) {
+        for (auto& [stream, count] : counters) count = before[stream];
+      });
+      throw;
+    }
+  }
+
+  std::vector<Tensor> execute_stages(const plan::Request& request, Profile* profile,
+                                     const std::function<void(const plan::Plan&)>& prepare) {
+    const auto run_plan = [&](const plan::Plan& plan, std::span<const Feed> feeds) {
+      prepare(plan);
+      std::vector<Tensor> results;
+      for (const TensorInfo& result : plan.results)
+        results.push_back(Tensor::uninitialized(result.dtype, result.shape));
+      execute(plan, feeds, results, profile);
+      return results;
+    };
+    return StagedRun(
+               *graph, [&](const plan::Request& part) { return plan_for(part); }, run_plan)
+        .run(request);
+  }
+
   /// Needs `values`, and for a plan with state needs it alone.
   void execute(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
                Profile* profile) {
@@ -131,9 +176,11 @@ struct detail::SessionState {
         return &variable;
       }
 
-      const auto plan = plan::make_plan(
-          *graph, {.targets = {&graph->variables[index->second].initializer, 1}}, options, store);
-      if (all_initialized(plan->reads)) {
+      const plan::Request request{.targets = {&graph->variables[index->second].initializer, 1}};
+      const auto plan = plan::make_plan(*graph, request, options, store);
+      if (plan->stage) {
+        execute_stages(request, nullptr, [&](const plan::Plan& part) { initialize(part.reads); });
+      } else if (all_initialized(plan->reads)) {
         execute(*plan, {}, {}, nullptr);
       } else {
         pending.insert(pending.end(), plan->reads.begin(), plan->reads.end());
@@ -182,8 +229,14 @@ void Session::execute(detail::RunCall& call) {
   for (const Node* target : call.targets) targets.push_back(Handles::id_in(graph, *target));
 
   const std::span<const detail::Edge> all(edges);
-  const auto plan =
-      state_->plan_for({call.feeds, all.first(call.feeds.size()), all.subspan(call.feeds.size()), targets});
+  const plan::Request request{call.feeds, all.first(call.feeds.size()), all.subspan(call.feeds.size()),
+                              targets};
+  const auto plan = state_->plan_for(request);
+  if (plan->stage) {
+    const std::vector<Tensor> results =
+        state_->run_stages(request, plan->stage->has_state, call.options.profile);
+    return call.results.assign(results.begin(), results.end());
+  }
   call.results.reserve(plan->results.size());
   for (const TensorInfo& result : plan->results) {
     try {

@@ -15,7 +15,7 @@ struct Field {
   int64_t highest = int64_t{1} << 56;
 };
 
-constexpr std::array<Field, 7> fields{{
+constexpr std::array<Field, 8> fields{{
     {&Limits::rank, "rank", Limits().rank},
     {&Limits::tensor_bytes, "tensor_bytes"},
     {&Limits::run_bytes, "run_bytes"},
@@ -23,6 +23,7 @@ constexpr std::array<Field, 7> fields{{
     {&Limits::record_bytes, "record_bytes", Limits().record_bytes},
     {&Limits::unpacked_bytes, "unpacked_bytes"},
     {&Limits::repeated_bytes, "repeated_bytes"},
+    {&Limits::loop_steps, "loop_steps"},
 }};
 static_assert(sizeof(Limits) == fields.size() * sizeof(int64_t));
 

@@ -139,6 +139,12 @@ void Tensor::read_item(DType wanted, void* value) const {
   }
 }
 
+void convert_elements(DType from, const void* source, DType to, void* target, int64_t count) {
+  Tensor elements = Tensor::uninitialized(from, {count});
+  copy_elements(from, source, elements.data(), count);
+  convert(elements, to, target);
+}
+
 Tensor convert_number(const Tensor& number, DType dtype) {
   Tensor converted = number.cast(dtype);
   if (!is_floating(dtype) && dtype != DType::float16 && dtype != DType::bfloat16 &&

@@ -3,6 +3,7 @@
 
 #include <gradweave/core.h>
 #include <gradweave/ops/arrays.h>
+#include <gradweave/ops/control.h>
 #include <gradweave/ops/gradients.h>
 #include <gradweave/ops/init.h>
 #include <gradweave/ops/losses.h>

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "autodiff/backward_pass.h"
 #include "support/compose.h"
 
 namespace gradweave {
@@ -25,19 +26,25 @@ bool carries_gradient(const Output& tensor) {
   return is_floating(tensor.dtype()) || tensor.dtype() == DType::unknown;
 }
 
-/// The ancestors of `y` that may depend on one of `sources`, by id.
-std::map<int, Node> nodes_between(const Output& y, const std::set<Place>& sources) {
-  std::map<int, Node> ancestors{{y.node().id(), y.node()}};
+/// The ancestors of `ys` that may depend on one of `sources`, by id.
+std::map<int, Node> nodes_between(const std::vector<Output>& ys, const std::set<Place>& sources,
+                                  bool passes_sources) {
+  std::map<int, Node> ancestors;
+  std::vector<Node> pending;
   const int earliest = sources.begin()->first;
-  for (std::vector<Node> pending{y.node()}; !pending.empty();) {
+  const auto reach = [&](const Output& tensor) {
+    const int id = tensor.node().id();
+    if (id >= earliest && carries_gradient(tensor) &&
+        (passes_sources || !sources.contains(place_of(tensor))) &&
+        ancestors.emplace(id, tensor.node()).second)
+      pending.push_back(tensor.node());
+  };
+  std::ranges::for_each(ys, reach);
+  while (!pending.empty()) {
     const Node node = std::move(pending.back());
     pending.pop_back();
     if (node.op().gradient == not_differentiable) continue;
-    for (const Output& input : node.inputs()) {
-      const int id = input.node().id();
-      if (id >= earliest && carries_gradient(input) && ancestors.emplace(id, input.node()).second)
-        pending.push_back(input.node());
-    }
+    std::ranges::for_each(node.inputs(), reach);
   }
   std::map<int, Node> between;
   for (const auto& [id, node] : ancestors) {
@@ -53,12 +60,15 @@ std::map<int, Node> nodes_between(const Output& y, const std::set<Place>& source
 
 class BackwardPass {
  public:
-  BackwardPass(const Output& y, const std::set<Place>& sources)
-      : graph_(y.graph()),
+  BackwardPass(const std::vector<Output>& ys, const std::vector<Output>& seeds,
+               const std::set<Place>& sources, bool passes_sources)
+      : graph_(ys[0].graph()),
         prefix_(graph_.scope_path()),
         sources_(sources),
-        between_(nodes_between(y, sources)) {
-    terms_[place_of(y)] = {ones_like(y, "seed")};
+        between_(nodes_between(ys, sources, passes_sources)) {
+    for (size_t index = 0; index < ys.size(); ++index) {
+      if (seeds[index]) terms_[place_of(ys[index])].push_back(seeds[index]);
+    }
     for (auto entry = between_.rbegin(); entry != between_.rend(); ++entry) differentiate(entry->second);
   }
 
@@ -117,6 +127,19 @@ class BackwardPass {
 
 }  // namespace
 
+std::vector<Output> backpropagate(const std::vector<Output>& ys, const std::vector<Output>& seeds,
+                                  const std::vector<Output>& xs) {
+  std::set<Place> sources;
+  for (const Output& x : xs) {
+    if (is_floating(x.dtype())) sources.insert(place_of(x));
+  }
+  std::vector<Output> results(xs.size());
+  if (ys.empty() || sources.empty()) return results;
+  BackwardPass backward(ys, seeds, sources, false);
+  std::ranges::transform(xs, results.begin(), [&](const Output& x) { return backward.total(x); });
+  return results;
+}
+
 std::vector<Output> gradients(const Output& y, const std::vector<Output>& xs, std::string_view name) {
   if (!is_floating(y.dtype())) fail("cannot differentiate '{}', which is {}", y.name(), y.dtype());
   std::set<Place> sources;
@@ -128,7 +151,7 @@ std::vector<Output> gradients(const Output& y, const std::vector<Output>& xs, st
   }
   if (xs.empty()) return {};
   const Scope scope = y.graph().scope(name.empty() ? "gradients" : name);
-  BackwardPass backward(y, sources);
+  BackwardPass backward({y}, {ones_like(y, "seed")}, sources, true);
   std::vector<Output> results(xs.size());
   std::ranges::transform(xs, results.begin(), [&](const Output& x) { return backward.total(source_of(x)); });
   return results;

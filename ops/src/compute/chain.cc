@@ -14,6 +14,14 @@ constexpr int64_t block_elements = 768;
 /// Smaller tensors are in the cache anyway.
 constexpr int64_t least_prefetched_elements = 64 * 1024;
 
+constexpr int dtype_codes = 256;
+
+/// For the types that tensors only store. `both` holds the two types' numbers.
+void cast_stored_types(const void* const* inputs, void* output, int64_t count, double both) {
+  const auto code = static_cast<int>(both);
+  convert_elements(DType{code / dtype_codes}, inputs[0], DType{code % dtype_codes}, output, count);
+}
+
 }  // namespace
 
 Map Map::of(const OpContext& context) {
@@ -23,7 +31,11 @@ Map Map::of(const OpContext& context) {
   const kernels::MapFunction function = type == "Cast"
                                             ? kernel_table().find_cast(dtype, context.outputs[0].dtype)
                                             : kernel_table().find_map(loop.c_str(), dtype);
-  if (!function) fail("cannot compute {} from {}", context.outputs[0].dtype, dtype);
+  const DType result = context.outputs[0].dtype;
+  if (!function && type == "Cast" && dtype != DType::string && result != DType::string)
+    return {cast_stored_types,
+            static_cast<double>(static_cast<int>(dtype) * dtype_codes + static_cast<int>(result))};
+  if (!function) fail("cannot compute {} from {}", result, dtype);
   return {function, type.starts_with("LeakyRelu") ? context.attrs.get("alpha", 0.2) : 0};
 }
 

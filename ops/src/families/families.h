@@ -9,6 +9,8 @@ using Family = std::span<const OpDef>;
 
 Family activation_ops();
 Family arithmetic_ops();
+Family bitwise_ops();
+Family control_ops();
 Family convolution_ops();
 Family cross_entropy_ops();
 Family filling_ops();
@@ -25,9 +27,12 @@ Family pooling_ops();
 Family random_ops();
 Family rearranging_ops();
 Family reduction_ops();
+Family scattering_ops();
+Family selecting_ops();
 Family shape_ops();
 Family slicing_ops();
 Family softmax_ops();
+Family trigonometric_ops();
 Family update_ops();
 
 }  // namespace gradweave

@@ -73,13 +73,17 @@ TEST_CASE("a fed value that decides a shape is part of the plan's key") {
   }
 }
 
-TEST_CASE("a shape that a variable decides is an error") {
+TEST_CASE("a shape that a variable decides follows the variable") {
   const Graph g;
   const Variable shape = variable(
       g, "shape", {1},
       [](const Graph& in, const gw::Shape&, gw::DType) { return constant(in, Tensor::of<int>({1}, {2})); },
       {.dtype = gw::DType::int32});
-  CHECK_THAT(error_of([&] { Session(g).run(ones(shape)); }), says("Ones 'Ones': input 0 decides a shape"));
+  const Output filled = ones(shape);
+  Session session(g);
+  CHECK(session.run(filled).shape() == gw::Shape{2});
+  session.set_value(shape, Tensor::of<int>({1}, {5}));
+  CHECK(session.run(filled).shape() == gw::Shape{5});
 }
 
 TEST_CASE("constants are folded, duplicates merged and needless nodes left out") {

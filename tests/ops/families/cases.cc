@@ -21,8 +21,9 @@ Output number(const Output& beside, int number) {
 const Table& table() {
   static const Table all = [] {
     Table rows;
-    for (const auto add_family : {add_maths, add_products, add_reductions, add_shapes, add_slices,
-                                  add_networks, add_images, add_state, add_imported, add_mistakes}) {
+    for (const auto add_family :
+         {add_maths, add_products, add_reductions, add_shapes, add_slices, add_networks, add_images,
+          add_state, add_imported, add_control, add_mistakes}) {
       add_family(rows);
     }
     return rows;

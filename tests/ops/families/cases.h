@@ -105,6 +105,7 @@ void add_networks(Table& table);
 void add_images(Table& table);
 void add_state(Table& table);
 void add_imported(Table& table);
+void add_control(Table& table);
 void add_mistakes(Table& table);
 
 const Table& table();

@@ -145,9 +145,60 @@ void add_fused_batch_norm(Table& table) {
   }
 }
 
+void add_rare_functions(Table& table) {
+  using Function = double (*)(double);
+  for (const auto& [type, function] : std::vector<std::pair<const char*, Function>>{{"Tan", ::tan},
+                                                                                    {"Asin", ::asin},
+                                                                                    {"Acos", ::acos},
+                                                                                    {"Atan", ::atan},
+                                                                                    {"Sinh", ::sinh},
+                                                                                    {"Cosh", ::cosh},
+                                                                                    {"Asinh", ::asinh},
+                                                                                    {"Acosh", ::acosh},
+                                                                                    {"Atanh", ::atanh}}) {
+    add_raw(table, type, [function = function](Arrays x) { return map(x[0], function); },
+            {{function == Function{::acosh} ? real({2, 5}, 1.5, 4) : real({2, 5}, -0.8, 0.8)}});
+  }
+  const auto add_bitwise = [&](const char* type, const std::function<int(int, int)>& combine) {
+    add_raw(table, type,
+            [=](Arrays x) {
+              return map(x[0], x[1], [&](double a, double b) {
+                return combine(static_cast<int>(a), static_cast<int>(b));
+              });
+            },
+            {{ints({3, 1}, -999, 999), ints({4})},
+             {ints({5}, 0, 256, DType::uint8), ints({}, 0, 256, DType::uint8)}});
+  };
+  add_bitwise("BitwiseAnd", std::bit_and());
+  add_bitwise("BitwiseOr", std::bit_or());
+  add_bitwise("BitwiseXor", std::bit_xor());
+  add_raw(table, "EnsureShape", [](Arrays x) { return x[0]; }, {{real({2, 3})}}, 3,
+          {{"shape", gw::Shape{gw::any, 3}}});
+}
+
+void add_tensor_scatters(Table& table) {
+  const auto add = [&](const char* type, const Doubles& rows,
+                       const std::function<double(double, double)>& combine) {
+    const auto reference = [=](Arrays x) {
+      Array result = x[0];
+      for (size_t place = 0; place < x[2].values.size(); ++place) {
+        double& element = result.values[static_cast<size_t>(rows[place / 2]) * 2 + place % 2];
+        element = combine(element, x[2].values[place]);
+      }
+      return result;
+    };
+    add_raw(table, type, reference, {{real({4, 2}), given({3, 1}, rows, DType::int32), real({3, 2})}});
+  };
+  add("TensorScatterUpdate", {3, 0, 1}, [](double, double given) { return given; });
+  add("TensorScatterMax", {3, 0, 3}, [](double old, double given) { return std::max(old, given); });
+  add("TensorScatterMin", {3, 0, 3}, [](double old, double given) { return std::min(old, given); });
+}
+
 }  // namespace
 
 void add_imported(Table& table) {
+  add_rare_functions(table);
+  add_tensor_scatters(table);
   add_spellings(table);
   add_shape_helpers(table);
   add_pieces(table);

@@ -39,6 +39,11 @@ bool is_large(const Sample& sample) {
   return std::ranges::any_of(sample, [](const Input& input) { return gw::Shape(input.dims).size() > 2000; });
 }
 
+/// Whether only the run can tell some shapes, even from constants.
+bool has_open_shapes(const gw::Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const gw::Node& node) { return node.type() == "Loop"; });
+}
+
 int order_of(const Case& row, const Sample& sample) {
   const auto is_real = [](const Input& input) { return input.dtype == DType::unknown; };
   const auto is_given_real = [&](const Input& input) { return is_real(input) && !input.values.empty(); };
@@ -82,7 +87,8 @@ std::string check_values(const Case& row, const Sample& sample) {
       const Output& output = trial.outputs[index];
       std::string problem = mismatch(actual[index], expected[index], tolerance);
       if (!output.shape().is_compatible_with(actual[index].shape()) ||
-          (setting.source == Source::constants && !output.shape().is_known())) {
+          (setting.source == Source::constants && !output.shape().is_known() &&
+           !has_open_shapes(trial.graph))) {
         problem = "the inferred shape is " + to_string(output.shape());
       }
       if (output.dtype() != actual[index].dtype())

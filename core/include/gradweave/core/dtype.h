@@ -17,7 +17,7 @@ enum class DType : int {
   string = 7,
   int64 = 9,
   boolean = 10,
-  // Files hold these. A Tensor can store and cast them, but no op computes with them.
+  // Files hold these. They can be stored, cast and rearranged, but no op computes with them.
   int16 = 5,
   int8 = 6,
   bfloat16 = 14,

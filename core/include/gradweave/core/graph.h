@@ -11,6 +11,12 @@ struct GraphOptions {
   uint64_t seed = 0;
 };
 
+/// An input or an output of a model, under the model's own name for it.
+struct NamedTensor {
+  std::string name;
+  Output tensor;
+};
+
 /// Holds a name scope or control dependencies open until it is destroyed.
 class [[nodiscard]] Scope {
  public:
@@ -69,11 +75,22 @@ class Graph {
   std::vector<Variable> variables(std::string_view scope = {}) const;
   std::vector<Variable> trainable_variables(std::string_view scope = {}) const;
 
-  /// These throw if there is no such name. A tensor is "node" or "node:1".
+  /// What was declared, as it is for an ONNX model and by `freeze`. Otherwise the placeholders, and what
+  /// follows from them and is read by nothing but training, logging and saving.
+  std::vector<NamedTensor> inputs() const;
+  std::vector<NamedTensor> outputs() const;
+  /// Each name also becomes an alias.
+  void declare_inputs(const std::vector<NamedTensor>& inputs) const;
+  void declare_outputs(const std::vector<NamedTensor>& outputs) const;
+  /// Lets `tensor()` find the tensor under any text. An alias goes before a node of that name.
+  void alias(std::string_view name, const Output& tensor) const;
+
+  /// These throw if there is no such name. A tensor is "node", "node:1" or an alias.
   Node node(std::string_view name) const;
   Output tensor(std::string_view name) const;
   Variable variable(std::string_view key) const;
   bool contains(std::string_view node_name) const;
+  bool has_alias(std::string_view name) const;
 
   int node_count() const;
   uint64_t seed() const;

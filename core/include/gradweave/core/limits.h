@@ -20,6 +20,8 @@ struct Limits {
   int64_t unpacked_bytes = int64_t{1} << 35;
   /// What one graph or event file gains in memory from tensors that spell one value for many elements.
   int64_t repeated_bytes = int64_t{1} << 30;
+  /// The steps of all loops in one run. A loop looks at it anew in each step, so another thread can stop one.
+  int64_t loop_steps = 100'000'000;
 };
 
 /// The limits hold for the whole process. Any thread may call these.

@@ -120,6 +120,8 @@ enum class OpKind {
   no_op,
   /// Imported, and not one of ours. It can be listed and logged; a run that needs it is an error.
   unsupported,
+  /// A loop or a branch. It has no kernel: the session runs the parts of the graph that it names.
+  control,
 };
 
 /// The definition of an op. Its functions report bad input by throwing Error; the node's name is added.
@@ -136,7 +138,8 @@ struct OpDef {
 
   /// The shape rule. It runs as the graph is built, and again once every shape is known.
   std::vector<TensorInfo> (*infer)(const OpContext&) = nullptr;
-  /// Sets up the kernel, once for each plan. Not needed if the shape rule gives the outputs' values.
+  /// Sets up the kernel, once for each plan. Not needed if the shape rule gives the outputs' values. That is
+  /// how an op's shape may depend on its data: it declares its inputs `const`.
   Kernel (*prepare)(const OpContext&) = nullptr;
   /// Builds the gradient, or returns no tensor for zero. Without one, differentiating the op is an error.
   Output (*gradient)(const GradientContext&) = nullptr;

@@ -3,6 +3,8 @@
 
 #include <gradweave/ops/integers.h>
 
+#include <limits>
+
 namespace gradweave {
 
 /// The shape as an int32 vector; one dimension, or the number of elements, as an int32 scalar.
@@ -72,5 +74,30 @@ Output gather(const Output& x, const Output& indices, int axis = 0, std::string_
 /// Row s of the result is the sum of the rows of `x` whose segment is s. Negative segments are dropped.
 Output segment_sum(const Output& x, const Output& segments, const Operand& segment_count,
                    std::string_view name = {});
+
+/// The coordinates of the elements that are true or not zero, as int64 [count, rank].
+Output where(const Output& condition, std::string_view name = {});
+/// The slices of `x` at which `mask`, of the shape of its leading axes, is true.
+Output boolean_mask(const Output& x, const Output& mask, std::string_view name = {});
+
+struct Unique {
+  /// In order of first appearance.
+  Output values;
+  /// int32: the place of each element among `values`.
+  Output indices;
+};
+
+Unique unique(const Output& x, std::string_view name = {});
+
+struct SuppressionOptions {
+  /// A box is dropped if its intersection with a better one, over their union, is more than this.
+  double overlap = 0.5;
+  /// Only boxes with a higher score count.
+  double score = -std::numeric_limits<double>::infinity();
+};
+
+/// The int32 places of at most `most` of `boxes` [count, 4], the best first. A box is two opposite corners.
+Output non_max_suppression(const Output& boxes, const Output& scores, const Operand& most,
+                           SuppressionOptions options = {}, std::string_view name = {});
 
 }  // namespace gradweave

@@ -3,6 +3,7 @@
 
 #include "compute/isa.h"
 #include "compute/strided_view.h"
+#include "families/arrays/pieces.h"
 #include "families/families.h"
 #include "support/numbers.h"
 #include "support/shape_rules.h"
@@ -149,17 +150,6 @@ Kernel prepare_stitch(const OpContext& context) {
       }};
 }
 
-/// The shape of the pieces of `whole` that `indices` [..., depth] picks by their first `depth` coordinates.
-Shape pieces_shape(const Shape& whole, const Shape& indices) {
-  require_least_rank(indices, 1, "the indices");
-  const int64_t depth = indices[-1];
-  if (!whole.has_rank() || depth == any) return Shape::unknown();
-  if (depth > whole.rank()) fail("the indices {} have more coordinates than {} has axes", indices, whole);
-  Dims dims(indices.dims().begin(), indices.dims().end() - 1);
-  dims.insert(dims.end(), whole.dims().begin() + depth, whole.dims().end());
-  return Shape(dims);
-}
-
 Infos infer_scatter_pieces(const OpContext& context) {
   const Shape whole = context.spelled_shape(2);
   merged(pieces_shape(whole, context.shape(0)), context.shape(1), "the indexed pieces and their values");
@@ -169,35 +159,22 @@ Infos infer_scatter_pieces(const OpContext& context) {
 /// GatherNd copies the pieces out, and ScatterNd adds them up in a tensor of zeros.
 Kernel prepare_pieces(const OpContext& context) {
   const bool gathers = context.type == "GatherNd";
-  const TensorInfo& indices = context.inputs[gathers ? 1 : 0];
-  const Shape whole = gathers ? context.shape(0) : context.outputs[0].shape;
+  const Pieces pieces(gathers ? context.shape(0) : context.outputs[0].shape, context.inputs[gathers ? 1 : 0]);
   const DType dtype = context.outputs[0].dtype;
-  const auto depth = static_cast<int>(indices.shape[-1]);
-  const int64_t length = count_between(whole, depth, whole.rank());
-  return {[=, size = element_size(dtype), index_type = indices.dtype,
-           count = count_between(indices.shape, 0, indices.shape.rank() - 1),
-           add = kernel_table().find_map("AddV2", dtype)](const Buffers& data) {
-    const Indices coordinates(index_type, data.inputs[gathers ? 1 : 0]);
-    if (!gathers) zero_bytes(data.outputs[0], whole.size() * size);
-    for (int64_t piece = 0; piece < count; ++piece) {
-      int64_t place = 0;
-      for (int axis = 0; axis < depth; ++axis) {
-        const int64_t index = coordinates[piece * depth + axis];
-        if (index < 0 || index >= whole[axis]) {
-          fail("the index at position {} is {}, outside the valid range [0, {})", piece * depth + axis, index,
-               whole[axis]);
+  return {
+      [=, size = element_size(dtype), add = kernel_table().find_map("AddV2", dtype)](const Buffers& data) {
+        if (!gathers) zero_bytes(data.outputs[0], pieces.whole.size() * size);
+        const int64_t bytes = pieces.length * size;
+        for (int64_t piece = 0; piece < pieces.count; ++piece) {
+          const int64_t start = pieces.start_of(piece, data.inputs[gathers ? 1 : 0]) * size;
+          if (gathers) {
+            std::copy_n(data.in<std::byte>(0) + start, bytes, data.out<std::byte>() + piece * bytes);
+          } else {
+            const void* operands[] = {data.out<std::byte>() + start, data.in<std::byte>(1) + piece * bytes};
+            add(operands, data.out<std::byte>() + start, pieces.length, 0);
+          }
         }
-        place = place * whole[axis] + index;
-      }
-      std::byte* to = data.out<std::byte>() + (gathers ? piece : place) * length * size;
-      if (gathers) {
-        std::copy_n(data.in<std::byte>(0) + place * length * size, length * size, to);
-      } else {
-        const void* operands[] = {to, data.in<std::byte>(1) + piece * length * size};
-        add(operands, to, length, 0);
-      }
-    }
-  }};
+      }};
 }
 
 Output gather_pieces_gradient(Context c) {

@@ -148,6 +148,15 @@ Family shape_ops() {
        .infer = infer_expand_dims,
        .gradient = reshape_back,
        .kind = OpKind::view},
+      {.type = "EnsureShape",
+       .inputs = "T",
+       .infer =
+           [](const OpContext& context) {
+             return viewed_as(context, merged(context.shape(0), context.attrs.get<Shape>("shape"),
+                                              "the tensor and what was declared"));
+           },
+       .gradient = pass_gradient,
+       .kind = OpKind::view},
       {.type = "Squeeze",
        .inputs = "T",
        .infer = infer_squeeze,

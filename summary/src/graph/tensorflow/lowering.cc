@@ -59,6 +59,8 @@ Output lowered(const Node& node) {
 }
 
 std::string_view why_not_portable(const Node& node) {
+  if (node.op().kind == OpKind::control)
+    return "loops and branches can be exported as ONNX, but not yet for TensorFlow";
   if (!is_depthwise(node)) return "";
   const auto& strides = node.attrs().get<Numbers>("strides");
   if (strides[1] != strides[2]) return "TensorFlow needs its two strides to be equal";
