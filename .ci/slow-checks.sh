@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # `./run check-all [PART]`. ./run sources this file, and lends it its variables and functions.
 # The part `a-b` is the function check_a_b, and a row in docs/reliability.md.
-parts=(clang newest no-avx aarch64 two-hosts sanitize threads fuzz)
+parts=(clang newest no-avx aarch64 two-hosts models sanitize threads fuzz)
 
 # test_installed PRESET
 test_installed() {
@@ -72,6 +72,12 @@ check_two_hosts() {
   GRADWEAVE_NO_SKIPS=1 "$envs/tf/bin/python" -m pytest tests/interop/test_mpi.py -k two_hosts
 }
 
+check_models() {
+  build_all release
+  install_environment onnx
+  GRADWEAVE_ALL_MODELS=1 "$envs/onnx/bin/python" -m pytest tests/onnx/test_models.py
+}
+
 # The part of `sanitize` that is quick enough for every change.
 check_readers() {
   build_sanitized sanitize test_readers
@@ -88,7 +94,7 @@ check_fuzz() {
   local folder=build/sanitize/fuzz
   build_sanitized sanitize fuzzer
   mkdir -p $folder
-  printf '%s\n' graph checkpoint events csv numpy idx | xargs -P "$jobs" -I{} sh -c "
+  printf '%s\n' graph onnx checkpoint safetensors events csv numpy idx | xargs -P "$jobs" -I{} sh -c "
     build/sanitize/tests/bin/fuzzer {} $folder/{} -max_total_time=${GRADWEAVE_FUZZ_SECONDS:-600} -timeout=60 \
       -entropic=0 -max_len=16384 -artifact_prefix=$folder/{}- 2>$folder/{}.log || { tail -n 60 $folder/{}.log && exit 1; }
     echo {}: \$(tail -n 1 $folder/{}.log)"

@@ -23,7 +23,7 @@ function(gradweave_room name)
   cmake_parse_arguments(ROOM "" "" "USES" ${ARGN})
   set(target gradweave_${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} src/*.cc)
-  list(FILTER sources EXCLUDE REGEX ^src/kernels/)
+  list(FILTER sources EXCLUDE REGEX "^src/(kernels|graph/onnx)/") # These have targets of their own.
   add_library(${target} ${sources})
   add_library(gradweave::${name} ALIAS ${target})
   gradweave_configure(${target})

@@ -10,6 +10,7 @@ namespace gradweave::command {
 struct GraphCall {
   std::string graph;
   std::string prefix;
+  std::string logdir;
   bool json = false;
 };
 void list_graph(const GraphCall& call);
@@ -49,6 +50,7 @@ struct RunCall {
   int threads = 0;
   bool time = false;
   bool profile = false;
+  std::string logdir;
 };
 void run_graph(const RunCall& call);
 

@@ -11,34 +11,12 @@
 namespace gradweave::command {
 namespace {
 
-/// Whether the node trains, logs or saves the model, and is no part of it.
-bool is_housekeeping(const Node& node) {
-  const OpKind kind = node.op().kind;
-  const std::string name = '/' + node.name();
-  return kind == OpKind::stateful || kind == OpKind::no_op || node.type().ends_with("Summary") ||
-         name.find("/gradients") != std::string::npos || name.starts_with("/save/");
-}
-
-/// The model's nodes that follow from an input, and that no other of them reads.
-std::vector<Output> likely_outputs(const Graph& graph) {
-  const std::vector<Node> nodes = graph.nodes();
-  std::vector<bool> is_model(nodes.size());
-  std::vector<bool> is_read(nodes.size());
-  for (const Node& node : nodes) {
-    const std::vector<Output> inputs = node.inputs();
-    const auto follows_input = [&](const Output& input) { return is_model[input.node().id()]; };
-    is_model[node.id()] = node.op().kind == OpKind::placeholder ||
-                          (!is_housekeeping(node) && std::ranges::any_of(inputs, follows_input));
-    if (!is_model[node.id()]) continue;
-    for (const Output& input : inputs) is_read[input.node().id()] = true;
-  }
-  std::vector<Output> outputs;
-  for (const Node& node : nodes) {
-    if (is_model[node.id()] && !is_read[node.id()] && node.input_count() > 0 && node.output_count() > 0) {
-      outputs.push_back(node.output());
-    }
-  }
-  return outputs;
+/// The model's own names, which for TensorFlow's graphs are those of tensors and not of nodes.
+std::vector<std::string> names_of(const std::vector<NamedTensor>& ends) {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : ends)
+    names.push_back(tensor.graph().has_alias(name) ? name : tensor.name());
+  return names;
 }
 
 struct Listing {
@@ -53,14 +31,11 @@ Listing make_listing(const Graph& graph, const std::string& prefix) {
   if (tensors.empty() && !prefix.empty())
     throw Error(fmt::format("no tensor's name begins with '{}'", prefix));
 
-  std::vector<std::string> inputs;
   std::set<std::string> unsupported;
   for (const Node& node : graph.nodes()) {
-    if (node.op().kind == OpKind::placeholder) inputs.push_back(node.output().name());
     if (node.op().kind == OpKind::unsupported) unsupported.emplace(node.type());
   }
-  std::vector<std::string> outputs;
-  for (const Output& output : likely_outputs(graph)) outputs.push_back(output.name());
+  const std::vector<std::string> inputs = names_of(graph.inputs()), outputs = names_of(graph.outputs());
   return {
       tensors,
       {{"inputs", inputs}, {"outputs", outputs}, {"unsupported", {unsupported.begin(), unsupported.end()}}}};
@@ -96,7 +71,9 @@ void print_text(const Listing& listing) {
 }  // namespace
 
 void list_graph(const GraphCall& call) {
-  (call.json ? print_json : print_text)(make_listing(import_graph(call.graph), call.prefix));
+  const Graph graph = import_graph(call.graph);
+  if (!call.logdir.empty()) summary::Writer(call.logdir, graph).flush();
+  (call.json ? print_json : print_text)(make_listing(graph, call.prefix));
 }
 
 }  // namespace gradweave::command

@@ -15,9 +15,9 @@ namespace {
 constexpr int bad_input = 1;
 constexpr int wrong_call = 2;
 
-constexpr const char* graph_help = "A .pb, .pbtxt or .meta file, an event file or a log directory";
+constexpr const char* graph_help = "An .onnx, .pb, .pbtxt or .meta file, an event file or a log directory";
 constexpr const char* checkpoint_help =
-    "A checkpoint's prefix, any one of its files, or a folder for its latest";
+    "A checkpoint's prefix, any one of its files, a folder for its latest, or safetensors";
 
 /// Adds a subcommand that runs `action` on the arguments that `declare` binds.
 template <class Call, class Declare>
@@ -41,6 +41,8 @@ void declare_graph(CLI::App& command, GraphCall& call) {
   command.add_option("GRAPH", call.graph, graph_help)->required();
   command.add_option("--prefix", call.prefix, "Only tensors whose names begin with this")->option_text("P");
   command.add_flag("--json", call.json, "Print JSON");
+  command.add_option("--logdir", call.logdir, "Also write the graph as a run for TensorBoard")
+      ->option_text("DIR");
   command.footer("Example: gradweave graph runs/lenet/lenet.pb --prefix conv1");
 }
 
@@ -61,13 +63,14 @@ void declare_events(CLI::App& command, EventsCall& call) {
 
 void declare_freeze(CLI::App& command, FreezeCall& call) {
   command.add_option("GRAPH", call.graph, graph_help)->required();
-  command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->type_name("CKPT")->required();
-  command.add_option("--output", call.outputs, "The nodes to keep, with all that they need")
+  command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->type_name("CKPT");
+  command
+      .add_option("--output", call.outputs,
+                  "The nodes to keep, with all that they need; by default the model's outputs")
       ->type_name("NODE")
-      ->delimiter(',')
-      ->required();
-  command.add_option("--out", call.out, "The file to write; text if it ends in .pbtxt")
-      ->type_name("FILE.pb")
+      ->delimiter(',');
+  command.add_option("--out", call.out, "The file to write; ONNX if it ends in .onnx, and text for .pbtxt")
+      ->type_name("FILE")
       ->required();
   command.footer("Example: gradweave freeze runs/lenet --checkpoint runs/lenet --output out --out lenet.pb");
 }
@@ -97,6 +100,8 @@ void declare_run(CLI::App& command, RunCall& call) {
                    "Repeat the targets, or else the fetches, and print the time by kernel");
   command.add_flag("--time", call.time,
                    "Repeat the targets, or else the fetches, and print {\"ms\": median}");
+  command.add_option("--logdir", call.logdir, "Log the graph, and the profile if there is one")
+      ->option_text("DIR");
   command.footer("Example: gradweave run lenet.pb --feed input=digits.npy --fetch out=guesses.npy");
   command.parse_complete_callback([&call] {
     if (call.targets.empty() && call.fetches.empty() && call.init.empty())
@@ -131,6 +136,7 @@ void declare_limits(CLI::App& app) {
       {"record_bytes", &Limits::record_bytes},
       {"unpacked_bytes", &Limits::unpacked_bytes},
       {"repeated_bytes", &Limits::repeated_bytes},
+      {"loop_steps", &Limits::loop_steps},
   };
   const auto set_limit = [](const std::string& setting) {
     const size_t sign = setting.find('=');
@@ -155,7 +161,7 @@ void declare_limits(CLI::App& app) {
 }
 
 int parse_and_run(int count, char** arguments) {
-  CLI::App app("Looks into, freezes and runs graphs and checkpoints, gradweave's or TensorFlow's.",
+  CLI::App app("Looks into, freezes and runs graphs and checkpoints, gradweave's, TensorFlow's or ONNX's.",
                "gradweave");
   app.set_version_flag("--version", "gradweave " GRADWEAVE_VERSION);
   app.require_subcommand(0, 1);
@@ -166,13 +172,15 @@ int parse_and_run(int count, char** arguments) {
       declare_checkpoint);
   add(app, "events", "List the runs and tags of a log directory, or print scalars", show_events,
       declare_events);
-  add(app, "freeze", "Turn variables into constants, and drop what the outputs do not need", freeze_graph,
-      declare_freeze);
+  add(app, "freeze", "Turn variables into constants, drop what the outputs do not need, and convert",
+      freeze_graph, declare_freeze);
   add(app, "run", "Run, train, differentiate or time a graph", run_graph, declare_run);
   add(app, "projector", "Make checkpoints selectable in TensorBoard's projector", fill_projector,
       declare_projector);
   add(app, "fetch", "Download a data set into the cache, and print its folder", fetch, declare_fetch);
-  app.footer("A tensor is node or node:1. The exit status is 1 for bad input and 2 for a wrong call.");
+  app.footer(
+      "A tensor is node, node:1 or an ONNX model's own name. The exit status is 1 for bad input and 2 for a "
+      "wrong call.");
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {

@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "commands.h"
+#include "model.h"
 #include "output.h"
 
 namespace gradweave::command {
@@ -19,7 +20,10 @@ Tensor converted(const Tensor& value, DType dtype) {
     return value;
   }
   const Tensor result = value.cast(dtype);
-  return is_floating(dtype) || result.to_vector<double>() == value.to_vector<double>() ? result : value;
+  return is_floating(dtype) || dtype == DType::float16 || dtype == DType::bfloat16 ||
+                 result.to_vector<double>() == value.to_vector<double>()
+             ? result
+             : value;
 }
 
 Feed read_feed(const Graph& graph, const NamedFile& source) {
@@ -32,7 +36,8 @@ Feed read_feed(const Graph& graph, const NamedFile& source) {
 }
 
 Node find_node(const Graph& graph, const std::string& name) {
-  return name.find(':') == std::string::npos ? graph.node(name) : graph.tensor(name).node();
+  return name.find(':') == std::string::npos && !graph.has_alias(name) ? graph.node(name)
+                                                                       : graph.tensor(name).node();
 }
 
 /// The checkpoint goes last, so that an initializer cannot wipe what it holds.
@@ -84,7 +89,7 @@ void print_profile(const Profile& profile) {
 }  // namespace
 
 void run_graph(const RunCall& call) {
-  const Graph graph = import_graph(call.graph);
+  const Graph graph = import_model(call.graph, call.checkpoint);
   Feeds feeds;
   for (const std::string& argument : call.feeds) feeds.push_back(read_feed(graph, NamedFile(argument)));
   std::vector<Node> targets;
@@ -110,11 +115,14 @@ void run_graph(const RunCall& call) {
   for (size_t index = 0; index < values.size(); ++index) destinations[index].deliver(values[index]);
 
   if (!targets.empty()) fetches.clear();
+  std::optional<summary::Writer> writer;
+  if (!call.logdir.empty()) writer.emplace(call.logdir, graph);
   if (call.profile) {
     Profile profile;
     session.run(feeds, targets, fetches);
     median_milliseconds([&] { session.run(feeds, targets, fetches, RunOptions{&profile}); });
     print_profile(profile);
+    if (writer) writer->profile(profile, 0);
   }
   if (call.time)
     fmt::print("{{\"ms\": {:.6g}}}\n", median_milliseconds([&] { session.run(feeds, targets, fetches); }));

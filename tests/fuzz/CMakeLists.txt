@@ -14,7 +14,9 @@ add_library(gradweave_fuzz_readers OBJECT
   graph_seeds.cc
   mutations.cc
   no_checksums.cc
-  readers.cc)
+  onnx_reader.cc
+  readers.cc
+  safetensors_reader.cc)
 gradweave_configure(gradweave_fuzz_readers)
 target_compile_options(gradweave_fuzz_readers PRIVATE -O0)
 target_compile_definitions(gradweave_fuzz_readers PUBLIC GRADWEAVE_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")

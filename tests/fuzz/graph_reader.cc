@@ -2,6 +2,7 @@
 #include <gradweave/ops.h>
 #include <gradweave/summary.h>
 
+#include "graph/onnx/export.h"
 #include "graph/tensorflow/export.h"
 #include "graphs.h"
 
@@ -46,6 +47,8 @@ void run(gw::Session& session, const gw::Feeds& feeds, const std::vector<gw::Nod
   }
 }
 
+}  // namespace
+
 void read_graph(std::string_view bytes) {
   const gw::Graph graph = gw::parse_graph(bytes);
   gw::Session tuned(graph, {.threads = 1});
@@ -53,7 +56,7 @@ void read_graph(std::string_view bytes) {
   gw::Feeds feeds;
   std::vector<gw::Output> fed;
   for (const gw::Node& node : graph.nodes()) {
-    if (node.op().kind != gw::OpKind::placeholder) continue;
+    if (node.type() != "Placeholder" || node.op().kind != gw::OpKind::placeholder) continue;
     feeds.emplace_back(node.output(), some_values(node.output().dtype(), node.output().shape()));
     if (is_floating(node.output().dtype())) fed.push_back(node.output());
   }
@@ -71,15 +74,17 @@ void read_graph(std::string_view bytes) {
         turn < 3 ? ends[turn % ends.size()].id() : static_cast<int>((bytes.size() * turn * 31) % count);
     succeeds([&] { run(turn % 2 == 0 ? tuned : untuned, feeds, {graph.nodes()[place]}); });
   }
-  succeeds([&] { gw::serialize_graph(gw::freeze(tuned, ends[0].outputs())); });
+  succeeds([&] {
+    const gw::Graph frozen = gw::freeze(tuned, ends[0].outputs());
+    gw::serialize_graph(frozen);
+    gw::onnx::serialize_model(frozen);
+  });
   succeeds([&] {
     run(tuned, feeds, {gw::gradient(ends[0].output(), fed.empty() ? gw::Output() : fed[0]).node()});
   });
   const auto is_restore = [](const gw::Node& node) { return node.type() == "RestoreV2"; };
   if (!all_ran && std::ranges::none_of(graph.nodes(), is_restore)) throw gw::Error("the graph does not run");
 }
-
-}  // namespace
 
 const Reader graph_reader{"graph", graph_seeds, read_graph, mutate_graph};
 

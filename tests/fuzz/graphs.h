@@ -9,6 +9,9 @@ namespace fuzz {
 /// The rows of the op table with their gradients, whole training steps, and graphs that TensorFlow wrote.
 Files graph_seeds();
 
+/// Imports a graph in any format, and does what users do next.
+void read_graph(std::string_view bytes);
+
 /// Makes the readers of each placeholder know nothing of its shape until they run.
 void hide_shapes(gw::proto::GraphDef& graph);
 

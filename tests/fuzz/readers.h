@@ -24,10 +24,11 @@ struct Reader {
   std::optional<std::string> (*mutate)(std::string_view bytes, Random& random) = nullptr;
 };
 
-extern const Reader idx_reader, numpy_reader, csv_reader, checkpoint_reader, event_reader, graph_reader;
+extern const Reader idx_reader, numpy_reader, csv_reader, checkpoint_reader, event_reader, graph_reader,
+    onnx_reader, safetensors_reader;
 
-inline constexpr std::array readers{&idx_reader,        &numpy_reader, &csv_reader,
-                                    &checkpoint_reader, &event_reader, &graph_reader};
+inline constexpr std::array readers{&idx_reader,   &numpy_reader, &csv_reader,  &checkpoint_reader,
+                                    &event_reader, &graph_reader, &onnx_reader, &safetensors_reader};
 
 /// Low, so that whatever takes long or much memory under them is a fault.
 inline constexpr gw::Limits limits{.tensor_bytes = 1 << 17,
@@ -35,7 +36,8 @@ inline constexpr gw::Limits limits{.tensor_bytes = 1 << 17,
                                    .graph_nodes = 5000,
                                    .record_bytes = 1 << 20,
                                    .unpacked_bytes = 1 << 20,
-                                   .repeated_bytes = 1 << 20};
+                                   .repeated_bytes = 1 << 20,
+                                   .loop_steps = 200};
 
 /// A path in a folder of this process's own, and the same with `bytes` in it.
 std::filesystem::path scratch_path(std::string_view name);

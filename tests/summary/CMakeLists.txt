@@ -11,5 +11,6 @@ if(GRADWEAVE_BUILD_APPS)
 endif()
 
 gradweave_test_drivers()
+gradweave_test_program(onnx_driver LINKS gradweave::gradweave gradweave_op_cases SOURCES onnx_driver.cc)
 
 add_test(NAME docs_serving COMMAND example_serving_1 ${PROJECT_SOURCE_DIR}/tests/fixtures/tensorflow/convnet_frozen.pb)

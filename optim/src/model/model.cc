@@ -167,7 +167,11 @@ Tensor Model::predict(const Dataset& data, int64_t batch_size) const {
 std::filesystem::path Model::save_weights(const std::filesystem::path& folder) const {
   const auto steps = session().value(global_step()).item<int64_t>();
   if (state_->compiled && state_->compiled->world.rank() != 0)
-    return folder / fmt::format("weights-{}", steps);
+    return folder.extension() == ".safetensors" ? folder : folder / fmt::format("weights-{}", steps);
+  if (folder.extension() == ".safetensors") {
+    save_safetensors(state_->session, folder, state_->weights());
+    return folder;
+  }
   Saver saver(session(), folder,
               {.name = "weights", .keep = 0, .variables = state_->weights(), .write_graph = false});
   return saver.save({.step = steps});

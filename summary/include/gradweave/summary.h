@@ -5,6 +5,7 @@
 #include <gradweave/summary/events.h>
 #include <gradweave/summary/graph_file.h>
 #include <gradweave/summary/ops.h>
+#include <gradweave/summary/pretrained.h>
 #include <gradweave/summary/projector.h>
 #include <gradweave/summary/saver.h>
 #include <gradweave/summary/writer.h>

@@ -2,13 +2,15 @@
 
 #include "checkpoint/bundle/bundle.h"
 #include "checkpoint/folder.h"
+#include "checkpoint/safetensors/safetensors.h"
 #include "core/fail.h"
 #include "wire/messages.h"
 
 namespace gradweave {
 
-Checkpoint::Checkpoint(const std::filesystem::path& path)
-    : reader_(std::make_shared<detail::BundleReader>(resolve_prefix(path))) {}
+Checkpoint::Checkpoint(const std::filesystem::path& path) : reader_(open_safetensors(path)) {
+  if (!reader_) reader_ = std::make_shared<BundleReader>(resolve_prefix(path));
+}
 
 const std::filesystem::path& Checkpoint::prefix() const { return reader_->prefix(); }
 const std::vector<CheckpointEntry>& Checkpoint::entries() const { return reader_->entries(); }

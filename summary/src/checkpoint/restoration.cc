@@ -3,13 +3,14 @@
 #include <set>
 #include <sstream>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/session_access.h"
 
 namespace gradweave {
 namespace {
 
-using detail::BundleReader;
+using detail::CheckpointReader;
 
 /// The variable's own entry goes first, and then the longest scope.
 std::string renamed(const std::string& key, const std::map<std::string, std::string>& renames) {
@@ -85,7 +86,7 @@ std::string mismatch(const Variable& variable, const std::string& key, const Che
 
 Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOptions& options)
     : session_(std::move(session)), checkpoint_(std::move(checkpoint)) {
-  const BundleReader& reader = BundleReader::of(checkpoint_);
+  const CheckpointReader& reader = CheckpointReader::of(checkpoint_);
   const std::vector<Variable> wanted = options.variables ? *options.variables : session_.graph().variables();
   check_renames(options, wanted);
   const std::map<std::string, std::string> object_keys = keys_by_name(checkpoint_);
@@ -108,14 +109,22 @@ Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOp
         slice = attrs.get<std::string>(saved_slice_attr, "");
       }
     }
-    const CheckpointEntry* entry = reader.find(key);
-    if (!entry && object_keys.contains(key)) entry = reader.find(object_keys.at(key));
-    const auto corner =
-        entry && !slice.empty() ? corner_of(slice, variable.shape(), entry->shape) : std::nullopt;
-    if (const std::string problem = mismatch(variable, key, entry, corner.has_value()); !problem.empty()) {
+    if (!reader.find(key) && object_keys.contains(key) && reader.find(object_keys.at(key)))
+      key = object_keys.at(key);
+    const Conversion source = Conversion::find(reader, key, options.from_pytorch);
+    const CheckpointEntry* entry = source.terms.empty() ? nullptr : source.terms[0];
+    const CheckpointEntry result = entry ? source.result(variable.dtype()) : CheckpointEntry();
+    const bool is_converted =
+        entry && (source.terms.size() > 1 || !source.order.empty() || result.dtype != entry->dtype);
+    const auto corner = entry && !slice.empty() && !is_converted
+                            ? corner_of(slice, variable.shape(), entry->shape)
+                            : std::nullopt;
+    if (const std::string problem = mismatch(variable, key, entry ? &result : nullptr, corner.has_value());
+        !problem.empty()) {
       if (++count <= most_listed) mismatches += (count == 1 ? "" : "; ") + problem;
       report_.skipped.push_back(variable.key());
     } else {
+      if (is_converted) converted_[variables_.size()].first = source;
       variables_.push_back(variable);
       entries_.push_back(entry);
       corners_.push_back(corner.value_or(std::vector<int64_t>()));
@@ -137,7 +146,9 @@ Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOp
 
 void Restoration::verify(bool with_random_counters) {
   for (const CheckpointEntry* entry : std::set(entries_.begin(), entries_.end()))
-    BundleReader::of(checkpoint_).verify(*entry);
+    CheckpointReader::of(checkpoint_).verify(*entry);
+  for (auto& [place, conversion] : converted_)
+    conversion.second = conversion.first.read(CheckpointReader::of(checkpoint_), variables_[place].dtype());
   if (with_random_counters && checkpoint_.contains(random_counters_key)) {
     random_counters_ = checkpoint_.read(random_counters_key).to_vector<int64_t>();
   }
@@ -145,10 +156,13 @@ void Restoration::verify(bool with_random_counters) {
 
 void Restoration::apply() {
   write_session(session_, variables_, [&](std::span<Tensor> values, RandomCounters& counters) {
-    const BundleReader& reader = BundleReader::of(checkpoint_);
+    const CheckpointReader& reader = CheckpointReader::of(checkpoint_);
     std::map<const CheckpointEntry*, std::vector<size_t>> parts;
     for (size_t index = 0; index < values.size(); ++index) {
-      if (corners_[index].empty()) {
+      if (converted_.contains(index)) {
+        const Tensor& value = converted_.at(index).second;
+        copy_elements(value.dtype(), value.data(), values[index].data(), value.size());
+      } else if (corners_[index].empty()) {
         reader.read(*entries_[index], values[index]);
       } else {
         parts[entries_[index]].push_back(index);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "checkpoint/bundle/bundle.h"
+#include "checkpoint/conversion.h"
 
 namespace gradweave {
 
@@ -34,6 +35,8 @@ class Restoration {
   std::vector<const CheckpointEntry*> entries_;
   /// For a variable that is a part of its entry, where it begins in it.
   std::vector<std::vector<int64_t>> corners_;
+  /// For the variables that are not stored as they are, by place: how they are read, and then their values.
+  std::map<size_t, std::pair<Conversion, Tensor>> converted_;
   std::optional<std::vector<int64_t>> random_counters_;
   RestoreReport report_;
 };

@@ -5,13 +5,28 @@
 #include "core/ancestors.h"
 #include "core/fail.h"
 #include "core/session_access.h"
-#include "ops/identity.h"
+#include "core/structural_ops.h"
+#include "graph/copy.h"
 
 namespace gradweave {
 namespace {
 
 bool writes_variable(const OpDef& op) {
   return op.inputs.starts_with("ref ") || op.inputs.starts_with("out ");
+}
+
+/// By the model's own names for them, where it has any.
+std::vector<NamedTensor> with_names(const std::vector<Output>& outputs) {
+  std::vector<NamedTensor> known = outputs[0].graph().outputs(), named;
+  std::ranges::copy(aliases_of(outputs[0].graph()), std::back_inserter(known));
+  for (const Output& output : outputs) {
+    const auto found = std::ranges::find(known, output, &NamedTensor::tensor);
+    named.push_back({found != known.end()  ? found->name
+                     : output.index() == 0 ? output.node().name()
+                                           : output.name(),
+                     output});
+  }
+  return named;
 }
 
 }  // namespace
@@ -42,30 +57,29 @@ Graph freeze(Session& session, const std::vector<Output>& outputs) {
                });
   auto next_value = values.begin();
 
-  Graph frozen({.seed = graph.seed()});
-  std::vector<Node> copies(graph.node_count());
   for (const Node& node : ancestors(wanted)) {
-    if (writes_variable(node.op())) {
+    if (writes_variable(node.op()))
       fail("cannot freeze: the outputs need {} '{}', which writes a variable", node.type(), node.name());
-    }
-    std::vector<Output> inputs;
-    for (const Output& input : node.inputs())
-      inputs.push_back(copies[input.node().id()].output(input.index()));
-    std::vector<Node> controls;
-    for (const Node& control : node.control_inputs()) controls.push_back(copies[control.id()]);
+  }
 
-    const Scope after = frozen.control_dependencies(controls);
-    const std::string name = node.name() + '/';
-    if (node.op().kind == OpKind::variable) {
-      const Tensor& value = *next_value++;
-      copies[node.id()] =
-          frozen.add(builtin_op("Const"), {}, {{"dtype", value.dtype()}, {"value", value}}, name);
-    } else {
-      // With no write left, a read needs no copy, and more programs know Identity.
-      const OpDef& op = is_op(node, {"Snapshot"}) ? builtin_op("Identity") : node.op();
-      copies[node.id()] = frozen.add(op, inputs, node.attrs(), name);
+  const Graph frozen({.seed = graph.seed()});
+  GraphCopy copy(graph, frozen);
+  std::vector<Output> kept = outputs;
+  // A whole model keeps its inputs, also one that it does not read.
+  if (std::ranges::equal(graph.outputs(), outputs, {}, &NamedTensor::tensor)) {
+    for (const NamedTensor& input : graph.inputs()) {
+      if (graph.has_alias(input.name)) kept.push_back(input.tensor);
     }
   }
+  copy.add(
+      kept, [](const Node& node) { return node.op().kind == OpKind::variable; },
+      [&](const Node& node) {
+        const Tensor& value = *next_value++;
+        return frozen
+            .add(builtin_op("Const"), {}, {{"dtype", value.dtype()}, {"value", value}}, node.name() + '/')
+            .output();
+      });
+  copy.declare_ends(with_names(outputs));
   return frozen;
 }
 

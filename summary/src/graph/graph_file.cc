@@ -6,7 +6,11 @@
 #include "core/heap.h"
 #include "core/limit_checks.h"
 #include "events/records.h"
+#include "graph/onnx/export.h"
+#include "graph/onnx/import.h"
+#include "graph/tensorflow/export.h"
 #include "graph/tensorflow/import.h"
+#include "graph/weights.h"
 #include "wire/foreign.h"
 #include "wire/messages.h"
 
@@ -28,7 +32,6 @@ bool has_nodes(const proto::GraphDef& graph) {
 }
 
 proto::MetaGraphDef parse_message(std::string_view bytes) {
-  check_limit(&Limits::record_bytes, bytes.size(), "a graph of {} bytes", bytes.size());
   proto::MetaGraphDef message;
   if (looks_like_text(bytes)) {
     parse_text(bytes, *message.mutable_graph_def(), UnknownFields::skip);
@@ -39,7 +42,7 @@ proto::MetaGraphDef parse_message(std::string_view bytes) {
   if (parse_binary(bytes, message) && has_nodes(message.graph_def())) return message;
   message.Clear();
   if (parse_binary(bytes, *message.mutable_graph_def()) && has_nodes(message.graph_def())) return message;
-  fail("it is not a GraphDef or a MetaGraphDef, or it is cut short or damaged");
+  fail("it is not a GraphDef or a MetaGraphDef, nor an ONNX model, or it is cut short or damaged");
 }
 
 /// The last graph in these event files, or "".
@@ -100,20 +103,38 @@ std::string read_graph(const fs::path& path) {
   return read_file(path);
 }
 
+/// The file, the message and the tensors each hold all weights. `release` frees the first before the last is
+/// made.
+Graph graph_from(std::string_view bytes, const std::function<void()>& release,
+                 const std::optional<fs::path>& folder, const ImportOptions& options) {
+  check_limit(&Limits::record_bytes, bytes.size(), "a graph of {} bytes", bytes.size());
+  const auto from_tensorflow = [&] {
+    proto::MetaGraphDef message = parse_message(bytes);
+    release();
+    return build_graph(std::move(message), options);
+  };
+  const Graph graph =
+      onnx::looks_like_model(bytes) ? onnx::import_model(bytes, release, folder, options) : from_tensorflow();
+  return options.trainable ? thaw(graph) : graph;
+}
+
 }  // namespace
 
+void export_graph(const Graph& graph, const fs::path& path) {
+  if (path.extension() != ".onnx") return write_graph_def(graph, path);
+  write_file(path, onnx::serialize_model(graph));
+}
+
 Graph parse_graph(std::string_view bytes, const ImportOptions& options) {
-  return build_graph(parse_message(bytes), options);
+  return graph_from(
+      bytes, [] {}, std::nullopt, options);
 }
 
 Graph import_graph(const fs::path& path, const ImportOptions& options) {
   std::string bytes = read_graph(path);
   try {
-    proto::MetaGraphDef message = parse_message(bytes);
-    // The file, the message and the tensors each hold all weights, and no more than two of them exist at
-    // once.
-    std::string().swap(bytes);
-    Graph graph = build_graph(std::move(message), options);
+    Graph graph = graph_from(
+        bytes, [&] { std::string().swap(bytes); }, path.parent_path(), options);
     return_free_memory();
     return graph;
   } catch (const Error& error) {

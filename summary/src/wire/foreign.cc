@@ -17,8 +17,8 @@ constexpr std::string_view from_keras =
     "Load it in Keras, and freeze it with convert_variables_to_constants_v2 or save its weights with "
     "tf.train.Checkpoint";
 constexpr std::string_view from_pytorch =
-    "Load it in PyTorch, save the tensors with numpy.savez, and take them with read_npz and "
-    "Session::set_value";
+    "Load it in PyTorch, and export the model with torch.onnx.export, or its weights with "
+    "safetensors.torch.save_file";
 constexpr ForeignFormat saved_model{
     "a SavedModel",
     "Load it in TensorFlow, and freeze it with convert_variables_to_constants_v2. Its weights are the "
@@ -45,7 +45,7 @@ ForeignFormat format_of(std::string_view head, std::string_view tail) {
   if (has_at(4, "TFL3"))
     return {"a TensorFlow Lite model (.tflite)",
             "Freeze the model that it was converted from with convert_variables_to_constants_v2"};
-  if (has_at(8, "{\"") && head[7] == 0) return {"a safetensors file", from_pytorch};
+  if (has_at(8, "{\"") && head[7] == 0) return {"a safetensors file", ""};
   if (head.starts_with("version https://git-lfs"))
     return {"a Git LFS pointer", "Fetch the file with 'git lfs pull'"};
   if (head.starts_with("\x1F\x8B")) return {"packed with gzip", "Unpack it first"};
@@ -57,7 +57,7 @@ ForeignFormat format_of(std::string_view head, std::string_view tail) {
 
 }  // namespace
 
-void reject_foreign_model(const fs::path& path) {
+void reject_foreign_model(const fs::path& path, bool takes_safetensors) {
   std::error_code ignored;
   ForeignFormat format;
   if (fs::exists(path / "saved_model.pb", ignored) ||
@@ -67,11 +67,11 @@ void reject_foreign_model(const fs::path& path) {
     const InputFile file(path);
     const uint64_t length = std::min<uint64_t>(file.size(), 4096);
     format = format_of(file.read(0, length), file.read(file.size() - length, length));
-    if (format.name.empty() && path.extension() == ".onnx")
-      format = {"an ONNX model", "Convert it to a frozen TensorFlow graph"};
   }
-  if (!format.name.empty())
-    fail("'{}' is {}, which gradweave does not read. {}", path.string(), format.name, format.remedy);
+  if (format.name.empty() || (format.remedy.empty() && takes_safetensors)) return;
+  if (format.remedy.empty())
+    fail("'{}' is {}, which has weights but no graph; pass it as a checkpoint", path.string(), format.name);
+  fail("'{}' is {}, which gradweave does not read. {}", path.string(), format.name, format.remedy);
 }
 
 }  // namespace gradweave

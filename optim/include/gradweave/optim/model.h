@@ -54,6 +54,7 @@ class Model {
   Tensor predict(const Tensor& rows, int64_t batch_size = 128) const;
 
   /// Writes the network's variables, without the optimizer's, as the checkpoint `weights-<step>` in `folder`.
+  /// A path that ends in `.safetensors` is written as such a file.
   std::filesystem::path save_weights(const std::filesystem::path& folder) const;
   /// Takes them from any checkpoint that has them, such as a log directory's latest.
   RestoreReport load_weights(const std::filesystem::path& checkpoint, RestoreOptions options = {});

@@ -1,4 +1,4 @@
-// Reading TensorFlow's V2 checkpoints. saver.h writes them.
+// Reading TensorFlow's V2 checkpoints, which saver.h writes, and safetensors files.
 #pragma once
 
 #include <gradweave/core/session.h>
@@ -9,7 +9,7 @@
 namespace gradweave {
 
 namespace detail {
-class BundleReader;
+class CheckpointReader;
 }
 
 struct CheckpointEntry {
@@ -18,10 +18,12 @@ struct CheckpointEntry {
   Shape shape;
 };
 
-/// An open checkpoint, ours or TensorFlow's. It needs no graph. Any number of threads may read at once.
+/// An open checkpoint, ours, TensorFlow's or in safetensors. It needs no graph. Any number of threads may
+/// read at once.
 class Checkpoint {
  public:
   /// `path` is a prefix such as `runs/a/model.ckpt-500`, any one of its files, or a folder for its latest.
+  /// Or it is a safetensors file, the JSON index of a sharded one, or a folder with one of these.
   explicit Checkpoint(const std::filesystem::path& path);
 
   const std::filesystem::path& prefix() const;
@@ -35,8 +37,8 @@ class Checkpoint {
   std::map<std::string, std::string> variable_names() const;
 
  private:
-  friend class detail::BundleReader;
-  std::shared_ptr<const detail::BundleReader> reader_;
+  friend class detail::CheckpointReader;
+  std::shared_ptr<const detail::CheckpointReader> reader_;
 };
 
 /// The prefixes of the checkpoints in `folder`, the latest last. Empty if there is no such folder.
@@ -49,6 +51,9 @@ struct RestoreOptions {
   std::map<std::string, std::string> rename = {};
   /// Skips variables that the checkpoint lacks or holds in another shape or dtype, with a warning.
   bool partial = false;
+  /// The checkpoint has PyTorch's layers, and the variables belong to ours. A `kernel` is then read from
+  /// `weight` with its axes in our order, `gamma` from `weight`, and so on.
+  bool from_pytorch = false;
 };
 
 struct RestoreReport {
@@ -59,7 +64,14 @@ struct RestoreReport {
 
 /// Sets the session's variables, and its random counters too if that is all of them. If the checkpoint does
 /// not fit or is damaged, the error names the first mismatches and nothing has changed. The variables of a
-/// graph from TensorFlow get what its Saver would give them.
+/// graph from TensorFlow get what its Saver would give them. A key that the checkpoint lacks is also looked
+/// up with dots for its slashes, and half precision is widened.
 RestoreReport restore(Session& session, const Checkpoint& checkpoint, const RestoreOptions& options = {});
+
+/// Writes a safetensors file atomically.
+void write_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors);
+/// The same for variables, by default all, under their keys with dots for the slashes.
+void save_safetensors(Session& session, const std::filesystem::path& path,
+                      const std::optional<std::vector<Variable>>& variables = {});
 
 }  // namespace gradweave

@@ -1,4 +1,4 @@
-// Graphs in and out as TensorFlow's GraphDef, and freezing.
+// Graphs in and out as TensorFlow's GraphDef and as ONNX, and freezing.
 #pragma once
 
 #include <gradweave/core/op.h>
@@ -8,8 +8,9 @@
 
 namespace gradweave {
 
-/// Writes the graph atomically: as text for `.pbtxt`, with its list of variables for `.meta`, and otherwise
-/// as a binary GraphDef. Throws if it holds a user's own op, which TensorFlow could not import.
+/// Writes the graph atomically: as ONNX for `.onnx`, as text for `.pbtxt`, with its list of variables for
+/// `.meta`, and otherwise as a binary GraphDef. Throws for an op that the format lacks. ONNX takes a frozen
+/// graph.
 void export_graph(const Graph& graph, const std::filesystem::path& path);
 
 struct ImportOptions {
@@ -17,13 +18,16 @@ struct ImportOptions {
   std::vector<OpDef> ops = {};
   /// For random nodes that have no seed of their own.
   uint64_t seed = 0;
+  /// Makes variables of the weights of an ONNX model or a frozen graph. They start at the file's values.
+  bool trainable = false;
 };
 
-/// Reads a GraphDef or MetaGraphDef, binary or text, or the last graph of an event file or a log directory.
-/// The result is an ordinary graph. Nodes that we cannot run get OpKind::unsupported, and matter only to runs
-/// that need them. Its variables have no values until they are restored or their initializers are run.
+/// Reads an ONNX model, a GraphDef or MetaGraphDef, binary or text, or the last graph of an event file or a
+/// log directory. The result is an ordinary graph. Nodes that we cannot run get OpKind::unsupported, and
+/// matter only to runs that need them. Its variables have no values until they are restored or their
+/// initializers are run.
 Graph import_graph(const std::filesystem::path& path, const ImportOptions& options = {});
-/// The same for a GraphDef or MetaGraphDef in memory.
+/// The same for a file in memory.
 Graph parse_graph(std::string_view bytes, const ImportOptions& options = {});
 
 /// A new graph with only what `outputs` need, under the same names, in which each variable is a constant

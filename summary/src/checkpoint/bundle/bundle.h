@@ -11,6 +11,7 @@
 
 #include <mutex>
 
+#include "checkpoint/reader.h"
 #include "core/file.h"
 
 namespace gradweave {
@@ -24,22 +25,14 @@ std::filesystem::path data_file(const std::filesystem::path& prefix, int shard, 
 /// Streams the tensors from where they lie. Whenever it stops, the prefix names a whole bundle or none.
 void write_bundle(const std::filesystem::path& prefix, const std::map<std::string, Tensor>& tensors);
 
-class detail::BundleReader {
+class BundleReader : public detail::CheckpointReader {
  public:
   explicit BundleReader(std::filesystem::path prefix);
-  static const BundleReader& of(const Checkpoint& checkpoint) { return *checkpoint.reader_; }
 
-  const std::filesystem::path& prefix() const { return prefix_; }
   int shard_count() const { return shard_count_; }
-  const std::vector<CheckpointEntry>& entries() const { return entries_; }
-  /// Null if there is no such key.
-  const CheckpointEntry* find(std::string_view key) const;
-
-  Tensor read(const CheckpointEntry& entry) const;
-  /// `into` has the entry's dtype and shape.
-  void read(const CheckpointEntry& entry, Tensor& into) const;
-  /// Throws if `read` would, but holds only a little of the data at a time.
-  void verify(const CheckpointEntry& entry) const;
+  Tensor read(const CheckpointEntry& entry) const override;
+  void read(const CheckpointEntry& entry, Tensor& into) const override;
+  void verify(const CheckpointEntry& entry) const override;
 
  private:
   /// Stored bytes, and the box that they fill in the whole tensor.
@@ -60,10 +53,8 @@ class detail::BundleReader {
   template <class Action>
   auto naming(const CheckpointEntry& entry, const Action& action) const;
 
-  std::filesystem::path prefix_;
   int shard_count_ = 0;
   std::map<std::string, proto::BundleEntryProto> stored_;
-  std::vector<CheckpointEntry> entries_;
 
   mutable std::mutex shards_mutex_;
   mutable std::map<int, InputFile> shards_;

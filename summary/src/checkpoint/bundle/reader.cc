@@ -87,9 +87,9 @@ void paste(const Tensor& part, const std::vector<int64_t>& start, Tensor& whole)
 
 }  // namespace
 
-namespace detail {
-
-BundleReader::BundleReader(std::filesystem::path prefix) : prefix_(std::move(prefix)) { read_index(); }
+BundleReader::BundleReader(std::filesystem::path prefix) : CheckpointReader(std::move(prefix)) {
+  read_index();
+}
 
 void BundleReader::read_index() {
   const InputFile file(with_ending(prefix_, ".index"));
@@ -113,11 +113,6 @@ void BundleReader::read_index() {
   } catch (const Error& error) {
     fail("cannot read the checkpoint index '{}': {}", file.path().string(), error.what());
   }
-}
-
-const CheckpointEntry* BundleReader::find(std::string_view key) const {
-  const auto entry = std::ranges::lower_bound(entries_, key, {}, &CheckpointEntry::key);
-  return entry != entries_.end() && entry->key == key ? &*entry : nullptr;
 }
 
 const InputFile& BundleReader::shard(int number) const {
@@ -242,5 +237,4 @@ void BundleReader::verify(const CheckpointEntry& entry) const {
   });
 }
 
-}  // namespace detail
 }  // namespace gradweave

@@ -67,7 +67,7 @@ void write_shards(const fs::path& prefix, const std::map<std::string, Tensor>& t
 /// 0 if there is no bundle, or none that can be read.
 int present_shard_count(const fs::path& prefix) {
   try {
-    return detail::BundleReader(prefix).shard_count();
+    return BundleReader(prefix).shard_count();
   } catch (const Error&) {
     return 0;
   }

@@ -176,7 +176,7 @@ std::string serialize_meta_graph(const Graph& graph, const std::vector<Variable>
   return to_binary(message);
 }
 
-void export_graph(const Graph& graph, const std::filesystem::path& path) {
+void write_graph_def(const Graph& graph, const std::filesystem::path& path) {
   check_exportable(graph);
   if (path.extension() == ".pbtxt") {
     proto::GraphDef message;

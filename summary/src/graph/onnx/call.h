@@ -1,0 +1,107 @@
+// One node of an ONNX model, as its lowering sees it.
+#pragma once
+
+#include <gradweave/ops.h>
+
+#include <set>
+
+#include "core/fail.h"
+
+namespace gradweave::onnx {
+
+using Dims = std::vector<int64_t>;
+using Outputs = std::vector<Output>;
+
+/// What a name of the model stands for.
+struct Value {
+  /// A constant becomes a node when it is first read, in its reader's scope unless it has a path of its own.
+  Output read(const Graph& graph);
+
+  Output tensor = {};
+  Tensor constant = {};
+  std::string path = {};
+  /// Sequences exist only during the import, so their length must be known then.
+  std::optional<Outputs> sequence = {};
+};
+
+struct Results {
+  Results(Value value) : values{std::move(value)} {}
+  Results(const Output& tensor) : Results(Value{tensor}) {}
+  Results(const Outputs& tensors) {
+    for (const Output& tensor : tensors) values.push_back({tensor});
+  }
+
+  Results(std::vector<Value> all) : values(std::move(all)) {}
+  Outputs read(const Graph& graph) {
+    Outputs tensors;
+    for (Value& value : values) tensors.push_back(value.read(graph));
+    return tensors;
+  }
+
+  std::vector<Value> values;
+};
+
+/// Lowers a subgraph anew, for these inputs.
+using Subgraph = std::function<Results(const Results& inputs)>;
+
+class Call {
+ public:
+  explicit Call(Graph target) : graph(std::move(target)) {}
+
+  bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
+  bool wants(size_t output) const { return output < wanted.size() && wanted[output]; }
+  Value& value(size_t input) const;
+  Output operator[](size_t input) const { return value(input).read(graph); }
+  /// The inputs from `first` on.
+  Outputs all(size_t first = 0) const;
+
+  /// Attributes. One that no lowering asks for may change the op's meaning, so the node is then refused.
+  bool has_attr(std::string_view name) const { return attrs.contains(name); }
+  template <class T>
+  T attr(std::string_view name) {
+    asked_.emplace(name);
+    return attrs.get<T>(name);
+  }
+  template <class T>
+  T attr(std::string_view name, T fallback) {
+    return has_attr(name) ? attr<T>(name) : fallback;
+  }
+  int64_t integer(std::string_view name, int64_t fallback) { return attr(name, fallback); }
+  bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback ? 1 : 0) != 0; }
+  double real(std::string_view name, double fallback) { return attr(name, fallback); }
+  /// One of these words, by default the first.
+  std::string choice(std::string_view name, std::initializer_list<std::string_view> words);
+  /// A number of places, from `least` to a bound that keeps products of a few from overflowing.
+  int64_t count(std::string_view name, int64_t fallback, int64_t least = 1);
+  /// What early opsets have as an attribute and later ones as an input, as an int64 vector; else no tensor.
+  Output list(std::string_view name, size_t input);
+  const Subgraph& subgraph(const std::string& name) const;
+  void ignore(std::initializer_list<std::string_view> names) { asked_.insert(names.begin(), names.end()); }
+  void check_all_attrs_asked() const;
+
+  std::string_view type;
+  int64_t opset = 0;
+  Graph graph;
+  /// Null for one that is left out.
+  std::vector<Value*> inputs;
+  std::vector<bool> wanted;
+  Attrs attrs;
+  std::map<std::string, Subgraph> subgraphs;
+
+ private:
+  std::set<std::string_view> asked_;
+};
+
+int64_t checked_count(std::string_view name, int64_t number, int64_t least);
+
+struct Lowering {
+  std::string_view type;
+  Results (*lower)(Call&);
+};
+
+/// Of the default domain. Null if there is none.
+const Lowering* find_lowering(std::string_view type);
+/// Sorted.
+std::vector<std::string_view> lowered_types();
+
+}  // namespace gradweave::onnx

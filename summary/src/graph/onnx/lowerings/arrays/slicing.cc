@@ -1,0 +1,115 @@
+// Ops that cut, join and pad.
+#include "graph/onnx/lowerings/families.h"
+
+namespace gradweave::onnx {
+namespace {
+
+constexpr int64_t far_end = std::numeric_limits<int64_t>::max();
+
+Results slice_axes(Call& c) {
+  const Output x = c[0], starts = c.list("starts", 1), ends = c.list("ends", 2), axes = c.list("axes", 3);
+  if (!starts || !ends) fail("it lacks starts or ends");
+  std::optional<Dims> listed =
+      axes ? known(axes) : count_from(0, checked_count("the starts", known_size(starts, 0), 0));
+  // Known axes leave the others out of it, so that their sizes stay known and the rank need not be.
+  const bool counts_up = listed && !listed->empty() && std::ranges::min(*listed) >= 0;
+  const int64_t length = counts_up ? std::min<int64_t>(std::ranges::max(*listed), 1000) + 1 : rank_of(x);
+  if (length > 30) fail("gradweave slices at most 30 axes");
+  int64_t untouched = listed ? (int64_t{1} << length) - 1 : 0;
+  for (const int64_t axis : listed.value_or(Dims()))
+    untouched &= ~(int64_t{1} << axis_in(axis, static_cast<int>(length)));
+  const auto for_all_axes = [&](const Output& values, int64_t fallback) {
+    const Output defaults = wholes(c.graph, Dims(length, fallback));
+    return values ? spread(values, axes, defaults) : defaults;
+  };
+  return op("StridedSlice",
+            {x, for_all_axes(starts, 0), for_all_axes(ends, far_end), for_all_axes(c.list("", 4), 1)},
+            {{"begin_mask", untouched}, {"end_mask", untouched}});
+}
+
+Results split_up(Call& c) {
+  const Output x = c[0];
+  const auto axis = static_cast<int>(c.count("axis", 0, -256));
+  const int64_t count = c.count("num_outputs", std::ssize(c.wanted));
+  if (count != std::ssize(c.wanted)) fail("it has {} outputs, not {}", c.wanted.size(), count);
+  Output sizes = c.list("split", 1);
+  if (!sizes) {
+    // The last part may be smaller.
+    const Output size = size_at(x, axis), part = floor_divide(size + (count - 1), count);
+    sizes = stack(Outputs(count - 1, part) + Outputs{size - part * (count - 1)});
+  }
+  return node_of("SplitV", {x, sizes, Operand(axis).in(c.graph, DType::int32)}, {{"num_split", count}})
+      .outputs();
+}
+
+Results join(Call& c) {
+  const auto axis = static_cast<int>(c.count("axis", 1, -256));
+  return c.inputs.size() == 1 ? c[0] : concat(c.all(), axis);
+}
+
+Results pad_axes(Call& c) {
+  Output x = c[0];
+  const std::string mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const Output pads = c.list("pads", 1), axes = c.list("", 3), none = wholes(c.graph, Dims(rank_of(x), 0));
+  const Output value = c.has_attr("value") ? Operand(c.attr<double>("value")).like(x)
+                       : c.has(2)          ? c[2]
+                                           : Output();
+  if (!pads) fail("it has no pads");
+  if (rank_of(x) == 0) return x;
+  const Output halves = reshape(pads, {2, axes ? known_size(axes, 0) : rank_of(x)});
+  const Outputs before = entries_of(spread(gather(halves, whole(c.graph, 0)), axes, none));
+  const Outputs after = entries_of(spread(gather(halves, whole(c.graph, 1)), axes, none));
+  if (mode == "constant")
+    return padded(x, before, after, value && value.shape().size() != 0 ? value : Output());
+  for (int axis = 0; axis < rank_of(x); ++axis) {
+    if (known_number(before[axis]) == 0 && known_number(after[axis]) == 0) continue;
+    const Output size = size_at(x, axis),
+                 places = range(c.graph, -before[axis], size + after[axis], 1, DType::int64);
+    const Output period = maximum(2 * size - 2, 1), phase = floor_mod(places, period);
+    x = gather(x,
+               mode == "edge"   ? clip_by_value(places, 0, size - 1)
+               : mode == "wrap" ? floor_mod(places, size)
+                                : minimum(phase, period - phase),
+               axis);
+  }
+  return x;
+}
+
+Results crop_or_pad_centre(Call& c) {
+  const Output sizes = sizes_of(c[0]), more = spread(as_list(c[1]), c.list("axes", 2), sizes) - sizes;
+  const Output before = op("Div", {more, whole(c.graph, 2)});
+  return padded(c[0], entries_of(before), entries_of(more - before));
+}
+
+Results triangle(Call& c) {
+  const Output x = c[0], above = count_to(size_at(x, -1)) - count_to(size_at(x, -2), 1);
+  const Output k = c.has(1) ? as_scalar(c[1]) : whole(c.graph, 0);
+  return select(c.flag("upper", true) ? greater_equal(above, k) : less_equal(above, k), x, 0);
+}
+
+Results reverse_sequences(Call& c) {
+  const Output x = c[0];
+  const int rank = rank_of(x), batch = axis_in(c.integer("batch_axis", 1), rank),
+            time = axis_in(c.integer("time_axis", 0), rank);
+  const Output steps = count_to(size_at(x, time), rank - 1 - time),
+               lengths = with_trailing_axes(c[1], rank - 1 - batch);
+  return gather_elements(
+      x, broadcast_to(select(less(steps, lengths), lengths - 1 - steps, steps), sizes_of(x)), time);
+}
+
+}  // namespace
+
+Family slicing_lowerings() {
+  static constexpr Lowering rows[] = {
+      {"Slice", slice_axes},
+      {"Split", split_up},
+      {"Concat", join},
+      {"Pad", pad_axes},
+      {"CenterCropPad", crop_or_pad_centre},
+      {"Trilu", triangle},
+      {"ReverseSequence", reverse_sequences},
+  };
+  return rows;
+}
+
+}  // namespace gradweave::onnx

@@ -1,0 +1,17 @@
+// Which constants of a frozen model were trained.
+#pragma once
+
+#include <gradweave/core/sources.h>
+
+namespace gradweave {
+
+/// By node id. docs/onnx.md has the rule.
+std::vector<bool> find_weights(const Graph& graph);
+
+/// Starts a variable at the constant's value, which it shares.
+Initializer starting_at(const Node& constant);
+
+/// The same model with a variable for each weight.
+Graph thaw(const Graph& graph);
+
+}  // namespace gradweave

@@ -1,0 +1,85 @@
+#include "files.h"
+
+namespace {
+
+std::vector<std::string> keys_of(const std::vector<gw::Variable>& variables) {
+  std::vector<std::string> keys;
+  for (const gw::Variable& variable : variables) keys.push_back(variable.key());
+  std::ranges::sort(keys);
+  return keys;
+}
+
+gw::Tensor some_rows(const gw::Shape& shape) {
+  const gw::Graph g;
+  return gw::Session(g).run(gw::random_normal(g, shape));
+}
+
+}  // namespace
+
+TEST_CASE("thawing a frozen model gives back its parameters, and not its statistics, masks or scalings") {
+  const auto scaled = [](const gw::Output& x) {
+    return x * gw::constant(x.graph(), vector_of({1, 2, 3, 4}));
+  };
+  const gw::Sequential model(
+      {6, 4}, {scaled, gw::Dense(8), gw::BatchNorm(), gw::MultiHeadAttention(2, 4, {.causal = true}),
+               gw::LayerNorm(), gw::LSTM(3), gw::Dense(2)});
+  const TempFolder folder;
+  gw::export_graph(model.freeze(), folder / "model.pb");
+  const gw::Graph thawed = gw::import_graph(folder / "model.pb", {.trainable = true});
+  CHECK(keys_of(thawed.trainable_variables()) == keys_of(model.graph().trainable_variables()));
+  const gw::Tensor rows = some_rows({3, 6, 4});
+  const gw::Tensor result =
+      gw::Session(thawed).run({{thawed.inputs()[0].tensor, rows}}, thawed.outputs()[0].tensor);
+  CHECK(result.to_vector<float>() == model.predict(rows).to_vector<float>());
+}
+
+TEST_CASE("a pretrained layer stays as it is while it is frozen, and trains once it is thawed") {
+  const TempFolder folder;
+  const fs::path path = folder / GENERATE(std::string("model.pb"), std::string("model.onnx"));
+  const gw::Sequential original({5, 5, 2}, {gw::Conv2D(4, 3), gw::relu, gw::Flatten(), gw::Dense(6)});
+  gw::export_graph(original.freeze(), path);
+  const gw::Pretrained backbone(path);
+  const gw::Dataset data{{"x", some_rows({32, 5, 5, 2})}, {"y", some_rows({32, 1})}};
+  backbone.set_trainable(false);
+  gw::Sequential model({5, 5, 2}, {backbone, gw::Dense(1)});
+  REQUIRE(backbone.variables().size() == 4);
+  const auto changed_after_fit = [&] {
+    std::vector<gw::Tensor> before;
+    for (const gw::Variable& variable : backbone.variables())
+      before.push_back(model.session().value(variable));
+    model.compile(gw::Adam(), gw::loss::mean_squared_error());
+    model.fit(data, {.verbose = false});
+    size_t place = 0;
+    return std::ranges::count_if(backbone.variables(), [&](const gw::Variable& variable) {
+      return model.session().value(variable).to_vector<float>() != before[place++].to_vector<float>();
+    });
+  };
+  CHECK(changed_after_fit() == 0);
+  backbone.set_trainable(true);
+  CHECK(changed_after_fit() == 4);
+  CHECK_THAT(error_of([&] {
+               gw::Sequential({2, 5, 5}, {gw::Pretrained(original.freeze())});
+             }),
+             says("float32 [?, 5, 5, 2], but it was given"));
+}
+
+TEST_CASE("a pretrained layer frees a fixed batch size, and knows the width that a reshape hides") {
+  const int64_t batch = GENERATE(int64_t{gw::any}, int64_t{1});
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {batch, 2, 3});
+  gw::identity(gw::tanh(gw::reshape(x, {gw::dim(x, 0), -1}), "flat") * 2, "out");
+  const gw::Sequential model({2, 3}, {gw::Pretrained(g, {.output = "flat"}), gw::Dense(4)});
+  CHECK(model.predict(some_rows({5, 2, 3})).shape() == gw::Shape{5, 4});
+}
+
+TEST_CASE("what ONNX cannot express is refused by name, and no file is left") {
+  const TempFolder folder;
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {4});
+  const gw::Output products =
+      g.add(gw::builtin_op("Cumprod"), {x, gw::constant(g, gw::Tensor::scalar(0))}, {}, "products").output();
+  gw::add(products, gw::variable(g, "v", {4}, gw::init::ones()));
+  CHECK_THAT(error_of([&] { gw::export_graph(g, folder / "model.onnx"); }),
+             says("Cumprod 'products'") && says("VariableV2 'v': freeze the graph first"));
+  CHECK(files_in(folder / "").empty());
+}
