@@ -80,14 +80,34 @@ void StridedView::copy_words(const Word* from, Word* to, int64_t begin, int64_t 
     offset += index[axis] * axes_[axis].stride;
   }
   const Axis inner = axes_[last];
-  for (int64_t done = 0; done < end - begin;) {
-    const int64_t count = std::min(inner.size - index[last], end - begin - done);
+  const auto copy_strided = [&](int64_t place, int64_t stride, int64_t packed, int64_t packed_stride,
+                                int64_t count) {
     if constexpr (gathers) {
-      copy_run(from + offset, inner.stride, to + done, 1, count);
+      copy_run(from + place, stride, to + packed, packed_stride, count);
     } else {
-      copy_run(from + done, 1, to + offset, inner.stride, count);
+      copy_run(from + packed, packed_stride, to + place, stride, count);
     }
-    done += count;
+  };
+  // A transpose goes a band of rows at a time, along the axis that is contiguous in the tensor.
+  const int64_t band = last > 0 && axes_[last - 1].stride == 1 && inner.stride > 1
+                           ? std::max<int64_t>(1024 / inner.size, 8)
+                           : 0;
+  for (int64_t done = 0; done < end - begin;) {
+    const int64_t left = end - begin - done;
+    const int64_t rows = band == 0 || index[last] > 0
+                             ? 0
+                             : std::min({band, axes_[last - 1].size - index[last - 1], left / inner.size});
+    if (rows > 1) {
+      for (int64_t column = 0; column < inner.size; ++column)
+        copy_strided(offset + column * inner.stride, 1, done + column, inner.size, rows);
+      done += rows * inner.size;
+      offset += rows - 1;
+      index[last - 1] += rows - 1;
+    } else {
+      const int64_t count = std::min(inner.size - index[last], left);
+      copy_strided(offset, inner.stride, done, 1, count);
+      done += count;
+    }
     offset -= std::exchange(index[last], 0) * inner.stride;
     for (int axis = last - 1; axis >= 0; --axis) {
       offset += axes_[axis].stride;

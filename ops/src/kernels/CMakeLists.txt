@@ -45,7 +45,8 @@ if(GRADWEAVE_X86_64)
 endif()
 
 set(settings_baseline 4)
-set(settings_v3 8 -march=x86-64-v3)
+# By regions, GCC would spill a tile's sums in the innermost loop to keep what is needed after it.
+set(settings_v3 8 -march=x86-64-v3 $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
 set(settings_v4 16 -march=x86-64-v4 -mprefer-vector-width=512)
 foreach(name IN LISTS variants)
   if(NOT settings_${name})

@@ -1,6 +1,6 @@
 // The one tuned product, behind dense layers, direct convolution and Winograd's.
 //
-// A tile is 6 rows by 2 vectors, or by 4 where there are 32 registers. a is read where it lies, through
+// A tile is 6 rows by 2 vectors, or wider with 32 registers or few rows. a is read where it lies, through
 // strides or a table of offsets, so it may be transposed or be the patches of an image. A strip of six rows
 // stays in the first-level cache while it meets each panel of a block of b, and that block stays in the
 // second-level cache while all strips pass, which meanwhile fetch the next block. On request, a strip leaves
@@ -97,7 +97,13 @@ GRADWEAVE_INLINE inline void multiply_strip(const PanelProduct& p, const Strip<r
                                             Prefetcher& prefetcher) {
   const float* b = p.b.data;
   int64_t column = 0;
-  if constexpr (registers >= 32) {
+  // Few rows need more columns, or each sum would wait for its last term.
+  if constexpr (rows == 1 && walk == Walk::strided) {
+    for (; column + 4 * panel <= p.columns; column += 4 * panel, b += 4 * p.b.panel_stride) {
+      multiply_tile<walk, 8>(p, strip, b, column, AllLanes(), prefetcher);
+    }
+  }
+  if constexpr (registers >= 32 || (rows <= 2 && walk == Walk::strided)) {
     for (; column + 2 * panel <= p.columns; column += 2 * panel, b += 2 * p.b.panel_stride) {
       multiply_tile<walk, 4>(p, strip, b, column, AllLanes(), prefetcher);
     }

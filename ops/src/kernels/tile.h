@@ -73,15 +73,18 @@ GRADWEAVE_INLINE inline void multiply_tile(const PanelProduct& p, const Strip<ro
   const int64_t* offsets = p.a_depth.offsets;
   const Term* chosen = strip.chosen;
   const Term strides{p.a_depth.stride, p.b.row_stride};
-  const float* const panels[] = {b, vectors > 2 ? b + p.b.panel_stride : b};
+  const float* panels[(vectors + 1) / 2];
+  GRADWEAVE_UNROLL for (int v = 0; v < vectors; v += 2) panels[v / 2] = b + v / 2 * p.b.panel_stride;
   Term term{0, 0};
   const auto add_term = [&]() GRADWEAVE_INLINE {
     if constexpr (walk == Walk::listed) term.a = *offsets++;
     if constexpr (walk == Walk::chosen) term = *chosen++;
+    const auto factor = [&](int v) GRADWEAVE_INLINE { return load(panels[v / 2] + term.b + v % 2 * lanes); };
     Vector factors[vectors];
-    GRADWEAVE_UNROLL for (int v = 0; v < vectors; ++v) factors[v] =
-        load(panels[v / 2] + term.b + v % 2 * lanes);
-    for_each_sum([&](Vector& sum, int r, int v) GRADWEAVE_INLINE { sum += strip.a[r][term.a] * factors[v]; });
+    GRADWEAVE_UNROLL for (int v = 0; v < vectors && rows > 1; ++v) factors[v] = factor(v);
+    for_each_sum([&](Vector& sum, int r, int v) GRADWEAVE_INLINE {
+      sum = plus_product(sum, strip.a[r][term.a], rows > 1 ? factors[v] : factor(v));
+    });
     if constexpr (walk == Walk::strided) term.a = opaque(term.a + strides.a);
     term.b += strides.b;
   };

@@ -42,6 +42,17 @@ GRADWEAVE_INLINE inline void store(void* to, V value) {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
+/// With 16 registers, a tile's sums must each stay in their own. Left to itself, GCC moves them about and
+/// spills one, which halves the speed.
+GRADWEAVE_INLINE inline Vector plus_product(Vector sum, float a, Vector b) {
+#if defined(__FMA__) && GRADWEAVE_LANES == 8
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(_mm256_set1_ps(a)), "x"(b));
+#else
+  sum += a * b;
+#endif
+  return sum;
+}
+
 /// Hides where a value came from. The compiler would otherwise keep dozens of addresses on the stack.
 template <class T>
 GRADWEAVE_INLINE inline T opaque(T value) {
