@@ -35,7 +35,9 @@ def compiled_batches(build: Path) -> list[Batch]:
         names = re.findall(r'#include "(.*)"', file.read_text()) if is_unity else [file]
         output = words.index("-o")
         sources = [Path(name).resolve() for name in names]
-        batches.append(Batch(sources, words[:output], Path(entry["directory"], words[output + 1])))
+        # Clang does not know GCC's options for its register allocator.
+        flags = [word for word in words[:output] if not word.startswith("-fira-")]
+        batches.append(Batch(sources, flags, Path(entry["directory"], words[output + 1])))
     return batches
 
 

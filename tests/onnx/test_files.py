@@ -63,6 +63,17 @@ def test_a_function_that_calls_itself_is_refused(tmp_path):
         call("gradweave", "graph", path)
 
 
+def test_functions_that_multiply_are_refused_before_they_are_inlined(tmp_path):
+    head = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'
+    doubling = [
+        f"{head} f{n} (a) => (b) {{ m = local.f{n + 1}(a) b = local.f{n + 1}(m) }}" for n in range(35)
+    ]
+    last = f"{head} f35 (a) => (b) {{ b = Neg(a) }}"
+    path = saved(tmp_path, " ".join(["g (float[3] x) => (float[3] y) { y = local.f0(x) }", *doubling, last]))
+    with pytest.raises(Refusal, match="a model of 12582910 nodes"):
+        call("gradweave", "graph", path)
+
+
 def test_an_unknown_op_costs_only_the_runs_that_need_it(tmp_path):
     path = saved(
         tmp_path,

@@ -1,5 +1,6 @@
 #include "compute/attention.h"
 
+#include <cmath>
 #include <utility>
 
 #include "compute/isa.h"
@@ -68,6 +69,11 @@ class AttentionBlocks {
                     .columns = block.scores.length,
                     .depth = shape.key_width});
     tuned.attention_softmax(block.scores, block.probabilities);
+    for (int64_t row = 0; shape.zeroes_nan && row < block.scores.rows; ++row) {
+      // One NaN reaches the whole row through its sum.
+      float* weights = block.probabilities + row * block.scores.length;
+      if (std::isnan(*weights)) std::fill_n(weights, block.scores.length, 0.0F);
+    }
     return block;
   }
 

@@ -36,6 +36,8 @@ struct Attention {
   MatrixBatch k;
   MatrixBatch v;
   std::optional<AttentionMask> mask;
+  /// A query whose probabilities are NaN, as when it sees no key, gets zeros.
+  bool zeroes_nan = false;
 };
 
 Kernel attention_kernel(Attention attention, MatrixBatch result);

@@ -2,7 +2,7 @@
 #include <Eigen/Core>
 #include <unsupported/Eigen/SpecialFunctions>
 
-#include "variant.h"
+#include "exponential.h"
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 namespace {
@@ -65,6 +65,15 @@ void softplus_gradient(const void* const* inputs, void* output, int64_t count, d
   }
 }
 
+/// SiLU and recurrent gates spend much of their time here, and Eigen's general exp does more than they need.
+void sigmoid(const void* const* inputs, void* output, int64_t count, double /*parameter*/) {
+  const auto* from = static_cast<const float*>(inputs[0]);
+  for_each_vector(count, [&](int64_t first, auto part) GRADWEAVE_INLINE {
+    const Vector x = part.get(from + first), decay = exp_of_negative(x < 0 ? x : -x);
+    part.put(static_cast<float*>(output) + first, (x < 0 ? decay : Vector{} + 1) / (1 + decay));
+  });
+}
+
 /// Eigen's approximations clamp their argument, which can turn a NaN into a number.
 Block keeping_nan(const Block& x, Block result) {
 #pragma omp simd
@@ -84,7 +93,7 @@ MapFunction find_for_float32(const char* op) {
   if (is(op, "Cos")) return by_blocks([](const Block& x) -> Block { return x.cos(); });
   if (is(op, "Erf")) return by_blocks([](const Block& x) { return keeping_nan(x, x.erf()); });
   if (is(op, "Tanh")) return by_blocks([](const Block& x) { return keeping_nan(x, x.tanh()); });
-  if (is(op, "Sigmoid")) return by_blocks([](const Block& x) -> Block { return (1 + (-x).exp()).inverse(); });
+  if (is(op, "Sigmoid")) return sigmoid;
   if (is(op, "Softplus")) {
     return by_blocks([](const Block& x) { return keeping_nan(x, x.max(0.0F) + (-x.abs()).exp().log1p()); });
   }

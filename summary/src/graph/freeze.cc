@@ -62,7 +62,7 @@ Graph freeze(Session& session, const std::vector<Output>& outputs) {
       fail("cannot freeze: the outputs need {} '{}', which writes a variable", node.type(), node.name());
   }
 
-  const Graph frozen({.seed = graph.seed()});
+  Graph frozen({.seed = graph.seed()});
   GraphCopy copy(graph, frozen);
   std::vector<Output> kept = outputs;
   // A whole model keeps its inputs, also one that it does not read.

@@ -96,7 +96,7 @@ Output Pretrained::copy_onto(const std::vector<Output>& given) const {
   const auto is_weight = [&](const Node& node) {
     return node.id() < std::ssize(is_weight_) && is_weight_[node.id()];
   };
-  const Output result = copy_model(inputs_, output_, given, is_weight, [&](const Node& node) -> Output {
+  Output result = copy_model(inputs_, output_, given, is_weight, [&](const Node& node) -> Output {
     return weight(node.name(), node.output().shape(), starting_at(node));
   });
   if (given[0].shape().rank() < 1 || result.shape().rank() < 1) return result;

@@ -85,3 +85,20 @@ TEST_CASE("a mask of minus infinity hides keys, and a NaN that a query sees reac
   const std::vector<float> result = evaluate(model, inputs, {})[0].to_vector<float>();
   for (size_t place = 0; place < result.size(); ++place) CHECK(std::isnan(result[place]) == (place / 4 == 1));
 }
+
+TEST_CASE("attention is found with PyTorch's guard against a query that sees no key") {
+  const bool hides_all = GENERATE(false, true);
+  const Model model = [=](const std::vector<gw::Output>& in) {
+    const gw::Graph g = in[0].graph();
+    const gw::Output sees =
+        gw::less(gw::range(g, 0, 9), gw::expand_dims(gw::range(g, 0, 7), 1) + (hides_all ? 0 : 1));
+    const gw::Output scores = gw::matmul(in[0] * 0.5, gw::transpose(in[1], {0, 2, 1}) * 0.5);
+    const gw::Output p = gw::softmax(scores + gw::select(sees, gw::Operand(0).like(scores), -INFINITY));
+    const gw::Output mixed = gw::matmul(gw::select(gw::not_equal(p, p), 0, p), in[2]);
+    return hides_all ? std::vector{mixed} : with_gradients({mixed}, in);
+  };
+  Dice dice(5);
+  const std::string kernels =
+      check_tuned(model, {dice.tensor({2, 7, 8}), dice.tensor({2, 9, 8}), dice.tensor({2, 9, 5})});
+  CHECK_THAT(kernels, says(hides_all ? "Attention " : "AttentionGradients") && !says("Softmax"));
+}

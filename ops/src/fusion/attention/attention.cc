@@ -143,7 +143,8 @@ void fuse_attention(plan::Rewriter& rewriter) {
                       read_factor(found->q, batch, inputs),
                       read_factor(found->k, batch, inputs),
                       read_factor(found->v, batch, inputs),
-                      std::nullopt};
+                      std::nullopt,
+                      found->zeroes_nan};
   const Value mask = found->subtracts_mask ? add_op(rewriter, "Neg", {found->mask}) : found->mask;
   const auto with_mask = [&](std::vector<Value>& sources) {
     if (mask) attention.mask = read_mask(rewriter, mask, batch, sources);

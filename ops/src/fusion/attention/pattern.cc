@@ -50,6 +50,15 @@ double skip_scaling(Value& value) {
   }
 }
 
+/// Whether the step is select(p != p, 0, something).
+bool zeroes_where_nan(const Step& step, const Value& p) {
+  if (!is_op(step, "SelectV2") || step.outputs[0].shape != p.shape || step.inputs[2].shape != p.shape)
+    return false;
+  const Step* test = computed_by(step.inputs[0], "NotEqual");
+  const Tensor zero = step.inputs[1].constant();
+  return test && test->inputs == std::vector{p, p} && zero && zero.size() == 1 && zero.item<double>() == 0;
+}
+
 /// For p (dp - sum(p dp)), from the step that gives p dp: dp, and the step that gives the whole.
 std::optional<std::pair<Value, Step*>> softmax_gradient(const Value& p, Step& terms) {
   const Value dp = other_input(terms, p);
@@ -72,10 +81,14 @@ bool find_score_gradients(AttentionPattern& found, const Value& p, const std::ve
   if (readers.size() != 2 || !is_op(*readers[0], "Mul") || !is_op(*readers[1], "Mul")) return false;
   const int first = readers[0]->position < readers[1]->position ? 0 : 1;
   const auto through = softmax_gradient(p, *readers[first]);
-  if (!through || through->second != readers[1 - first] || !is_product(*through->first.step) ||
-      through->first != through->first.step->output())
-    return false;
-  const auto [incoming, values] = factors_of(*through->first.step);
+  if (!through || through->second != readers[1 - first]) return false;
+  Value dp = through->first;
+  if (found.zeroes_nan) {
+    if (!zeroes_where_nan(*dp.step, p)) return false;
+    dp = dp.step->inputs[2];
+  }
+  if (!is_product(*dp.step) || dp != dp.step->output()) return false;
+  const auto [incoming, values] = factors_of(*dp.step);
   if (values != found.v.flipped() || (found.incoming.value && incoming != found.incoming)) return false;
   found.incoming = incoming;
 
@@ -112,16 +125,29 @@ std::optional<AttentionPattern> AttentionPattern::find(Step& scores) {
   if (!softmax) return std::nullopt;
 
   const Value p = softmax->output();
-  std::vector<Step*> others;
-  for (Step* reader : Program::readers(p)) {
-    const std::optional<Multiplication> mixed = starting_with({p}, *reader);
-    const std::optional<Multiplication> back = starting_with({p, true}, *reader);
+  Value weights = p;
+  std::vector<Step*> readers = Program::readers(p), others;
+  const auto guard = std::ranges::find_if(
+      readers, [&](const Step* reader) { return zeroes_where_nan(*reader, p) && reader->inputs[2] == p; });
+  if (guard != readers.end()) {
+    found.zeroes_nan = true;
+    weights = (*guard)->output();
+    std::ranges::copy_if(readers, std::back_inserter(others), [&](const Step* reader) {
+      return reader != *guard && reader != (*guard)->inputs[0].step;
+    });
+    readers = Program::readers(weights);
+  }
+  for (Step* reader : readers) {
+    const std::optional<Multiplication> mixed = starting_with({weights}, *reader);
+    const std::optional<Multiplication> back = starting_with({weights, true}, *reader);
     if (mixed && !found.result.value) {
       found.v = mixed->second;
       found.result = mixed->result;
     } else if (back && !found.incoming.value) {
       found.incoming = back->second;
       found.gradients[2] = back->result;
+    } else if (found.zeroes_nan) {
+      return std::nullopt;
     } else {
       others.push_back(reader);
     }

@@ -27,6 +27,8 @@ struct AttentionPattern {
   double scale = 1;
   plan::Value mask;
   bool subtracts_mask = false;
+  /// Whether probabilities that are NaN become 0, as PyTorch has it for a query that sees no key.
+  bool zeroes_nan = false;
   Factor result;
 
   /// The gradient of the result, if there is one, and those of q, k and v that are wanted.

@@ -38,6 +38,12 @@ int64_t checked_count(std::string_view name, int64_t number, int64_t least) {
   return number;
 }
 
+int64_t checked_few(std::string_view name, int64_t number) {
+  constexpr int64_t most = 1024;
+  if (number > most) fail("{} must be at most {}, not {}", name, most, number);
+  return number;
+}
+
 int64_t Call::count(std::string_view name, int64_t fallback, int64_t least) {
   return checked_count(name, integer(name, fallback), least);
 }

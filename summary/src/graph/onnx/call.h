@@ -93,6 +93,8 @@ class Call {
 };
 
 int64_t checked_count(std::string_view name, int64_t number, int64_t least);
+/// For a number of which each costs a few nodes.
+int64_t checked_few(std::string_view name, int64_t number);
 
 struct Lowering {
   std::string_view type;

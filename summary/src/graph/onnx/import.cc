@@ -74,6 +74,7 @@ class ModelImporter {
       warn(fmt::format("the model has opset {}, and gradweave knows ONNX up to {}", frame.opsets["ai.onnx"],
                        newest_opset));
     const pb::GraphProto& main = model_.graph();
+    count_inlined(main.node(), 0);
     for (pb::TensorProto& initializer : *model_.mutable_graph()->mutable_initializer()) {
       add_initializer(initializer, frame);
       std::string().swap(*initializer.mutable_raw_data());
@@ -94,6 +95,32 @@ class ModelImporter {
   }
 
  private:
+  const pb::FunctionProto* function_called_by(const pb::NodeProto& node) const {
+    const auto entry = functions_.find({domain_named(node.domain()), node.op_type(), node.overload()});
+    return entry == functions_.end() ? nullptr : entry->second;
+  }
+
+  /// Calls multiply, so the model is measured before any is inlined.
+  uint64_t count_inlined(const NodeList& nodes, int depth) {
+    check_depth(depth);
+    if (const auto known = inlined_sizes_.find(&nodes); known != inlined_sizes_.end()) return known->second;
+    uint64_t count = 0;
+    for (const pb::NodeProto& node : nodes) {
+      const pb::FunctionProto* function = function_called_by(node);
+      count += 1 + (function ? count_inlined(function->node(), depth + 1) : 0);
+      for (const pb::AttributeProto& attribute : node.attribute())
+        count += attribute.has_g() ? count_inlined(attribute.g().node(), depth + 1) : 0;
+      check_limit(&Limits::graph_nodes, count, "a model of {} nodes with its functions", count);
+    }
+    return inlined_sizes_[&nodes] = count;
+  }
+
+  static void check_depth(int depth) {
+    if (depth > deepest_nesting)
+      throw Damage(fmt::format("its functions and subgraphs nest more than {} deep, or call themselves",
+                               deepest_nesting));
+  }
+
   /// The very name if it is free, since others' case would otherwise give it a number.
   std::string free_name(const std::string& wanted) const {
     const std::string name = valid_name(wanted);
@@ -138,9 +165,9 @@ class ModelImporter {
 
   Output add_input(const pb::ValueInfoProto& input, Frame& frame) {
     const TensorInfo type = decode_type(input.type());
-    const Output fed = type.dtype == DType::unknown
-                           ? refuse_tensor(input.name())
-                           : placeholder(graph_, free_name(input.name()), type.shape, type.dtype);
+    Output fed = type.dtype == DType::unknown
+                     ? refuse_tensor(input.name())
+                     : placeholder(graph_, free_name(input.name()), type.shape, type.dtype);
     frame.values[input.name()] = {cast(fed, widened(type.dtype))};
     return fed;
   }
@@ -163,10 +190,8 @@ class ModelImporter {
   }
 
   void lower_nodes(const NodeList& nodes, Frame& frame) {
-    if (frame.depth > deepest_nesting)
-      throw Damage(fmt::format("its functions and subgraphs nest more than {} deep, or call themselves",
-                               deepest_nesting));
-    // Calls can multiply the work without adding a node.
+    check_depth(frame.depth);
+    // A loop's body may be lowered more than once.
     lowered_ += 1 + nodes.size();
     or_damage([&] {
       check_limit(&Limits::graph_nodes, lowered_, "a model of {} nodes with its functions", lowered_);
@@ -300,13 +325,13 @@ class ModelImporter {
   void lower(const pb::NodeProto& node, Frame& frame) {
     const Scope scope = graph_.scope(graph_.scope_path() + scope_among_weights(node, frame) + '/');
     const std::string domain = domain_named(node.domain());
-    const auto function = functions_.find({domain, node.op_type(), node.overload()});
+    const pb::FunctionProto* function = function_called_by(node);
     const Lowering* lowering = domain == "ai.onnx" ? find_lowering(node.op_type()) : nullptr;
     std::vector<Value> results;
     try {
-      results = function != functions_.end() ? call_function(*function->second, node, frame)
-                : lowering                   ? call_lowering(*lowering, node, frame)
-                                             : refuse_node(node, frame, "");
+      results = function   ? call_function(*function, node, frame)
+                : lowering ? call_lowering(*lowering, node, frame)
+                           : refuse_node(node, frame, "");
       results.resize(node.output_size());
       for (int place = 0; place < node.output_size(); ++place) {
         if (!node.output(place).empty() && !exists(results[place])) fail("it has no output {}", place);
@@ -333,6 +358,7 @@ class ModelImporter {
   Graph graph_;
   /// By domain, name and overload.
   std::map<std::array<std::string, 3>, const pb::FunctionProto*> functions_;
+  std::unordered_map<const NodeList*, uint64_t> inlined_sizes_;
   uint64_t lowered_ = 0;
 };
 

@@ -65,7 +65,7 @@ Outputs dims_of(const Output& x, int begin, std::optional<int> end) {
 }
 
 Outputs entries_of(const Output& vector) {
-  Outputs entries(checked_count("the length of a list", known_size(vector, 0), 0));
+  Outputs entries(checked_few("the length of a list", known_size(vector, 0)));
   for (int64_t place = 0; Output & entry : entries) entry = strided_slice(vector, {{.at = place++}});
   return entries;
 }

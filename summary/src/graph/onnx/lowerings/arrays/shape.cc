@@ -43,7 +43,7 @@ Results flatten_at(Call& c) {
 Output other_axes(const Output& axes, int64_t count) {
   const Graph graph = axes.graph();
   const int64_t listed = known_size(axes, 0);
-  const Output is_other = spread(wholes(graph, Dims(checked_count("the axes", listed, 0), 0)), axes,
+  const Output is_other = spread(wholes(graph, Dims(checked_few("the number of axes", listed), 0)), axes,
                                  wholes(graph, Dims(count, 1)));
   return top_k(is_other, count - listed).indices;
 }
@@ -60,7 +60,7 @@ Results add_axes(Call& c) {
   const Output axes = c.list("axes", 1);
   if (!axes) fail("it has no axes");
   std::optional<Dims> listed = known(axes);
-  const int64_t added = checked_count("the axes", known_size(axes, 0), 0);
+  const int64_t added = checked_few("the number of axes", known_size(axes, 0));
   if (!listed) {
     const int64_t rank = rank_of(x) + added;
     return reshape(x, spread(sizes_of(x), other_axes(axes, rank), wholes(c.graph, Dims(rank, 1))));

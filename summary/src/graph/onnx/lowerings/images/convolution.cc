@@ -38,6 +38,7 @@ Output convolve_images(const Output& x, const Output& filter, const Window& wind
 /// Channels last. A volume's convolution is a sum of its planes'.
 Output convolve(const Output& x, const Output& filter, const Window& window, int64_t groups) {
   if (window.rank() < 3) return convolve_images(x, filter, window, groups);
+  checked_few("the filter's depth", window.sizes[0]);
   const Output volume = pad(x, {{}, {window.before[0], window.after[0]}, {}, {}, {}});
   const Output places = window.places(0, size_at(volume, 1)), batch = size_at(x, 0),
                depth = size_at(places, 0);

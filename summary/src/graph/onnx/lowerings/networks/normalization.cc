@@ -89,7 +89,7 @@ Results normalize_length(Call& c) {
 
 Results normalize_neighbours(Call& c) {
   const Output x = c[0];
-  const int64_t size = c.count("size", 0);
+  const int64_t size = checked_few("size", c.count("size", 0));
   std::vector<PadAxis> margins(std::max(rank_of(x), 2));
   margins[1] = {(size - 1) / 2, size / 2};
   const Output squares = pad(square(x), margins);
