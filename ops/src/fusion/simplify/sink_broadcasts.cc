@@ -19,10 +19,9 @@ bool is_broadcast(const plan::Value& value) {
 
 void sink_broadcasts(plan::Rewriter& rewriter) {
   plan::Step& step = *rewriter.step;
+  if (step.op->prepare != prepare_map || step.type == "BiasAdd" || step.type == "Select") return;
   const Shape& shape = step.outputs[0].shape;
-  if (step.op->prepare != prepare_map || step.type == "BiasAdd" || step.type == "Select" ||
-      shape.size() == 0 || std::ranges::none_of(step.inputs, is_broadcast))
-    return;
+  if (shape.size() == 0 || std::ranges::none_of(step.inputs, is_broadcast)) return;
   std::vector<plan::Value> inputs;
   for (const plan::Value& input : step.inputs)
     inputs.push_back(is_broadcast(input) ? input.step->inputs[0] : input);
