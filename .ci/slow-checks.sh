@@ -76,6 +76,8 @@ check_models() {
   build_all release
   install_environment onnx
   GRADWEAVE_ALL_MODELS=1 "$envs/onnx/bin/python" -m pytest tests/onnx/test_models.py
+  install_environment tf
+  GRADWEAVE_ALL_MODELS=1 "$envs/tf/bin/python" -m pytest tests/interop/test_saved_models.py
 }
 
 # The part of `sanitize` that is quick enough for every change.

@@ -9,6 +9,7 @@ namespace gradweave::command {
 
 struct GraphCall {
   std::string graph;
+  std::string signature;
   std::string prefix;
   std::string logdir;
   bool json = false;
@@ -31,6 +32,7 @@ void show_events(const EventsCall& call);
 
 struct FreezeCall {
   std::string graph;
+  std::string signature;
   std::string checkpoint;
   std::vector<std::string> outputs;
   std::string out;
@@ -39,6 +41,7 @@ void freeze_graph(const FreezeCall& call);
 
 struct RunCall {
   std::string graph;
+  std::string signature;
   std::string checkpoint;
   std::string init;
   bool init_all = false;

@@ -8,7 +8,7 @@
 namespace gradweave::command {
 
 void freeze_graph(const FreezeCall& call) {
-  const Graph graph = import_model(call.graph, call.checkpoint);
+  const Graph graph = import_model(call.graph, call.checkpoint, call.signature);
   std::vector<Output> outputs;
   std::vector<Node> nodes;
   for (const std::string& name : call.outputs) outputs.push_back(graph.tensor(name));
@@ -20,7 +20,7 @@ void freeze_graph(const FreezeCall& call) {
   const std::vector<Variable> variables = variables_needed_by(nodes);
   if (!call.checkpoint.empty()) {
     restore(session, Checkpoint(call.checkpoint), {.variables = variables});
-  } else if (!variables.empty()) {
+  } else if (!variables.empty() && !is_whole_model(graph)) {
     throw Error(fmt::format("the outputs need the variable '{}'; give --checkpoint", variables[0].key()));
   }
   const Graph frozen = freeze(session, outputs);

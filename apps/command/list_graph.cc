@@ -71,7 +71,7 @@ void print_text(const Listing& listing) {
 }  // namespace
 
 void list_graph(const GraphCall& call) {
-  const Graph graph = import_graph(call.graph);
+  const Graph graph = import_graph(call.graph, {.signature = call.signature});
   if (!call.logdir.empty()) summary::Writer(call.logdir, graph).flush();
   (call.json ? print_json : print_text)(make_listing(graph, call.prefix));
 }

@@ -15,7 +15,8 @@ namespace {
 constexpr int bad_input = 1;
 constexpr int wrong_call = 2;
 
-constexpr const char* graph_help = "An .onnx, .pb, .pbtxt or .meta file, an event file or a log directory";
+constexpr const char* graph_help =
+    "An .onnx, .pb, .pbtxt or .meta file, a SavedModel, an event file or a log directory";
 constexpr const char* checkpoint_help =
     "A checkpoint's prefix, any one of its files, a folder for its latest, or safetensors";
 
@@ -37,8 +38,17 @@ CLI::Option* add_repeatable(CLI::App& command, const char* name, const char* for
       ->allow_extra_args(false);
 }
 
-void declare_graph(CLI::App& command, GraphCall& call) {
+template <class Call>
+void declare_model(CLI::App& command, Call& call) {
   command.add_option("GRAPH", call.graph, graph_help)->required();
+  command
+      .add_option("--signature", call.signature,
+                  "Of a SavedModel; by default its only one, or serving_default")
+      ->option_text("NAME");
+}
+
+void declare_graph(CLI::App& command, GraphCall& call) {
+  declare_model(command, call);
   command.add_option("--prefix", call.prefix, "Only tensors whose names begin with this")->option_text("P");
   command.add_flag("--json", call.json, "Print JSON");
   command.add_option("--logdir", call.logdir, "Also write the graph as a run for TensorBoard")
@@ -62,7 +72,7 @@ void declare_events(CLI::App& command, EventsCall& call) {
 }
 
 void declare_freeze(CLI::App& command, FreezeCall& call) {
-  command.add_option("GRAPH", call.graph, graph_help)->required();
+  declare_model(command, call);
   command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->type_name("CKPT");
   command
       .add_option("--output", call.outputs,
@@ -78,7 +88,7 @@ void declare_freeze(CLI::App& command, FreezeCall& call) {
 void declare_run(CLI::App& command, RunCall& call) {
   const CLI::Validator has_value(
       [](const std::string& feed) { return NamedFile(feed).file.empty() ? "needs NAME=FILE.npy" : ""; }, "");
-  command.add_option("GRAPH", call.graph, graph_help)->required();
+  declare_model(command, call);
   command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->option_text("CKPT");
   command.add_option("--init", call.init, "Run this node once, first of all")->option_text("NODE");
   command.add_flag("--init-all", call.init_all, "Run every variable's initializer, first of all");

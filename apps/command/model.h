@@ -4,11 +4,18 @@
 
 namespace gradweave::command {
 
+/// Whether the file has named the model's outputs, as ONNX and a SavedModel do. Such a file has all its
+/// weights.
+inline bool is_whole_model(const Graph& graph) {
+  return !graph.outputs().empty() && graph.has_alias(graph.outputs()[0].name);
+}
+
 /// A checkpoint for an ONNX model is meant for its weights, so they become variables.
-inline Graph import_model(const std::string& path, const std::string& checkpoint) {
-  Graph graph = import_graph(path);
-  const bool is_onnx = !graph.outputs().empty() && graph.has_alias(graph.outputs()[0].name);
-  return checkpoint.empty() || !is_onnx ? graph : import_graph(path, {.trainable = true});
+inline Graph import_model(const std::string& path, const std::string& checkpoint,
+                          const std::string& signature) {
+  Graph graph = import_graph(path, {.signature = signature});
+  if (checkpoint.empty() || !is_whole_model(graph) || !graph.variables().empty()) return graph;
+  return import_graph(path, {.trainable = true, .signature = signature});
 }
 
 }  // namespace gradweave::command

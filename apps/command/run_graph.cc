@@ -89,7 +89,7 @@ void print_profile(const Profile& profile) {
 }  // namespace
 
 void run_graph(const RunCall& call) {
-  const Graph graph = import_model(call.graph, call.checkpoint);
+  const Graph graph = import_model(call.graph, call.checkpoint, call.signature);
   Feeds feeds;
   for (const std::string& argument : call.feeds) feeds.push_back(read_feed(graph, NamedFile(argument)));
   std::vector<Node> targets;

@@ -136,6 +136,18 @@ void hide_shapes(GraphDef& graph) {
 }
 
 std::optional<std::string> mutate_graph(std::string_view bytes, Random& random) {
+  if (gw::proto::SavedModel model; bytes.starts_with('\x08') && model.ParseFromString(std::string(bytes))) {
+    auto* functions =
+        model.meta_graphs().empty()
+            ? nullptr
+            : model.mutable_meta_graphs(0)->mutable_graph_def()->mutable_library()->mutable_function();
+    if (!functions || functions->empty() || random() % 3 == 0) {
+      mutate_message(model, random);
+    } else {
+      mutate_message(any_of(*functions, random), random);
+    }
+    return model.SerializeAsString();
+  }
   gw::proto::MetaGraphDef message;
   if (!message.ParseFromString(std::string(bytes)) || message.graph_def().node().empty()) return std::nullopt;
   for (NodeDef& node : *message.mutable_graph_def()->mutable_node()) gw::erase_attr(node, "_output_shapes");

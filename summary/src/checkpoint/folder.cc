@@ -131,6 +131,8 @@ fs::path resolve_prefix(const fs::path& path) {
   if (has_index(path)) return path;
   std::error_code ignored;
   const bool is_folder = fs::is_directory(path, ignored);
+  const fs::path model = path.filename() == "saved_model.pb" ? path : path / "saved_model.pb";
+  if (fs::exists(model, ignored)) return resolve_prefix(model.parent_path() / "variables" / "variables");
   if (is_folder || (path.filename() == state_file_name && fs::exists(path, ignored))) {
     const fs::path folder = is_folder ? path : path.parent_path();
     const std::vector<fs::path> prefixes = find_checkpoints(folder);

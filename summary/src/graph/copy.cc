@@ -29,6 +29,8 @@ void GraphCopy::add(const std::vector<Output>& wanted, const Chooser& is_replace
     for (const Node& control : nodes[id].control_inputs()) is_needed[control.id()] = true;
   }
 
+  const bool writes = std::ranges::any_of(
+      nodes, [&](const Node& node) { return is_needed[node.id()] && node.op().kind == OpKind::stateful; });
   for (const Node& node : nodes) {
     if (!is_needed[node.id()]) continue;
     if (is_replaced(node)) {
@@ -44,8 +46,8 @@ void GraphCopy::add(const std::vector<Output>& wanted, const Chooser& is_replace
     for (const Node& control : node.control_inputs()) controls.push_back(nodes_.at(control.id()));
     const Scope after = target_.control_dependencies(controls);
     const std::string name = target_.scope_path() + node.name();
-    // No model that is copied writes a variable, so a read needs no copy, and more programs know Identity.
-    const OpDef& op = is_op(node, {"Snapshot"}) ? builtin_op("Identity") : node.op();
+    // Where no variable is written, a read needs no copy, and more programs know Identity.
+    const OpDef& op = !writes && is_op(node, {"Snapshot"}) ? builtin_op("Identity") : node.op();
     const Node& copy = nodes_[node.id()] =
         target_.add(op, inputs, node.attrs(), target_.contains(name) ? node.name() : name + '/');
     for (const Output& output : copy.outputs())

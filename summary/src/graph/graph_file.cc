@@ -8,6 +8,7 @@
 #include "events/records.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
+#include "graph/saved_model/saved_model.h"
 #include "graph/tensorflow/export.h"
 #include "graph/tensorflow/import.h"
 #include "graph/weights.h"
@@ -108,6 +109,8 @@ std::string read_graph(const fs::path& path) {
 Graph graph_from(std::string_view bytes, const std::function<void()>& release,
                  const std::optional<fs::path>& folder, const ImportOptions& options) {
   check_limit(&Limits::record_bytes, bytes.size(), "a graph of {} bytes", bytes.size());
+  if (looks_like_saved_model(bytes)) return import_saved_model(bytes, folder, options);
+  if (!options.signature.empty()) fail("only a SavedModel has signatures");
   const auto from_tensorflow = [&] {
     proto::MetaGraphDef message = parse_message(bytes);
     release();
@@ -131,6 +134,8 @@ Graph parse_graph(std::string_view bytes, const ImportOptions& options) {
 }
 
 Graph import_graph(const fs::path& path, const ImportOptions& options) {
+  if (std::error_code ignored; fs::is_regular_file(path / saved_model_file, ignored))
+    return import_graph(path / saved_model_file, options);
   std::string bytes = read_graph(path);
   try {
     Graph graph = graph_from(

@@ -52,11 +52,20 @@ Output copy_model(const std::vector<Output>& originals, const Output& result,
   return copy[result];
 }
 
+/// A SavedModel's variables have their values.
+Graph without_variables(const Graph& graph, const PretrainedOptions& options) {
+  if (graph.variables().empty()) return graph;
+  std::vector<Output> outputs;
+  for (const NamedTensor& output : graph.outputs()) outputs.push_back(output.tensor);
+  Session session(graph, {.threads = 1});
+  return freeze(session, options.output.empty() ? outputs : std::vector{graph.tensor(options.output)});
+}
+
 }  // namespace
 
 Pretrained::Pretrained(const std::filesystem::path& model, const PretrainedOptions& options,
                        std::string_view name)
-    : Pretrained(import_graph(model), options, name) {}
+    : Pretrained(without_variables(import_graph(model), options), options, name) {}
 
 Pretrained::Pretrained(const Graph& frozen, const PretrainedOptions& options, std::string_view name)
     : Layer("pretrained", name), is_weight_(find_weights(frozen)) {

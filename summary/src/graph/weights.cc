@@ -87,8 +87,8 @@ std::vector<bool> find_weights(const Graph& graph) {
   return weights;
 }
 
-Initializer starting_at(const Node& constant) {
-  return [value = constant.attrs().get<Tensor>("value")](const Graph& graph, const Shape&, DType dtype) {
+Initializer starting_at(const Tensor& value) {
+  return [value](const Graph& graph, const Shape&, DType dtype) {
     return graph.add(builtin_op("Const"), {}, {{"dtype", dtype}, {"value", value.cast(dtype)}}).output();
   };
 }

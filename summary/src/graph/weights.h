@@ -8,8 +8,11 @@ namespace gradweave {
 /// By node id. docs/onnx.md has the rule.
 std::vector<bool> find_weights(const Graph& graph);
 
-/// Starts a variable at the constant's value, which it shares.
-Initializer starting_at(const Node& constant);
+/// Starts a variable at the value, which it shares.
+Initializer starting_at(const Tensor& value);
+inline Initializer starting_at(const Node& constant) {
+  return starting_at(constant.attrs().get<Tensor>("value"));
+}
 
 /// The same model with a variable for each weight.
 Graph thaw(const Graph& graph);

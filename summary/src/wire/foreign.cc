@@ -13,17 +13,10 @@ struct ForeignFormat {
   std::string_view remedy;
 };
 
-constexpr std::string_view from_keras =
-    "Load it in Keras, and freeze it with convert_variables_to_constants_v2 or save its weights with "
-    "tf.train.Checkpoint";
+constexpr std::string_view from_keras = "Load it in Keras, and write a SavedModel with model.export()";
 constexpr std::string_view from_pytorch =
     "Load it in PyTorch, and export the model with torch.onnx.export, or its weights with "
     "safetensors.torch.save_file";
-constexpr ForeignFormat saved_model{
-    "a SavedModel",
-    "Load it in TensorFlow, and freeze it with convert_variables_to_constants_v2. Its weights are the "
-    "checkpoint variables/variables"};
-
 ForeignFormat format_of(std::string_view head, std::string_view tail) {
   const auto has = [&](std::string_view text) {
     return head.find(text) != head.npos || tail.find(text) != tail.npos;
@@ -60,10 +53,7 @@ ForeignFormat format_of(std::string_view head, std::string_view tail) {
 void reject_foreign_model(const fs::path& path, bool takes_safetensors) {
   std::error_code ignored;
   ForeignFormat format;
-  if (fs::exists(path / "saved_model.pb", ignored) ||
-      (path.filename() == "saved_model.pb" && fs::exists(path, ignored))) {
-    format = saved_model;
-  } else if (fs::is_regular_file(path, ignored) && path.extension() != ".index") {
+  if (fs::is_regular_file(path, ignored) && path.extension() != ".index") {
     const InputFile file(path);
     const uint64_t length = std::min<uint64_t>(file.size(), 4096);
     format = format_of(file.read(0, length), file.read(file.size() - length, length));

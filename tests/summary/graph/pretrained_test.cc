@@ -83,3 +83,18 @@ TEST_CASE("what ONNX cannot express is refused by name, and no file is left") {
              says("Cumprod 'products'") && says("VariableV2 'v': freeze the graph first"));
   CHECK(files_in(folder / "").empty());
 }
+
+TEST_CASE("a SavedModel's variables have their values and can be trained on, also as a layer") {
+  const fs::path path = fs::path(GRADWEAVE_FIXTURES) / "tensorflow/functions";
+  const gw::Graph model = gw::import_graph(path);
+  CHECK(keys_of(model.variables()) == std::vector<std::string>{"shift", "w"});
+  CHECK(keys_of(model.trainable_variables()) == std::vector<std::string>{"w"});
+  // Twice x w + shift, with w = [[1, 2], [3, -4]] and shift = [0.5, 0.25].
+  const gw::Tensor x = gw::Tensor::of<float>({1, 2}, {1, 0});
+  gw::Session session(model);
+  CHECK(session.run({{model.tensor("x"), x}}, model.tensor("y")).to_vector<float>() == Floats{8.75, -5.75});
+  session.run({{model.tensor("x"), x}},
+              gw::SGD({.learning_rate = 0.25}).minimize(gw::reduce_sum(model.tensor("y"))));
+  CHECK(session.value(model.variable("w")).to_vector<float>() == Floats{-0.125, 1.875, 2.4375, -4.5625});
+  CHECK(gw::Sequential({2}, {gw::Pretrained(path)}).predict(x).to_vector<float>() == Floats{8.75, -5.75});
+}

@@ -20,12 +20,14 @@ struct ImportOptions {
   uint64_t seed = 0;
   /// Makes variables of the weights of an ONNX model or a frozen graph. They start at the file's values.
   bool trainable = false;
+  /// For a SavedModel. By default its only one, or else "serving_default".
+  std::string signature = {};
 };
 
-/// Reads an ONNX model, a GraphDef or MetaGraphDef, binary or text, or the last graph of an event file or a
-/// log directory. The result is an ordinary graph. Nodes that we cannot run get OpKind::unsupported, and
-/// matter only to runs that need them. Its variables have no values until they are restored or their
-/// initializers are run.
+/// Reads an ONNX model, a SavedModel, a GraphDef or MetaGraphDef (binary or text), or the last graph of an
+/// event file or a log directory. The result is an ordinary graph. Nodes that we cannot run get
+/// OpKind::unsupported, and matter only to runs that need them. A SavedModel's variables start at their saved
+/// values. Those of other files have none until they are restored or their initializers are run.
 Graph import_graph(const std::filesystem::path& path, const ImportOptions& options = {});
 /// The same for a file in memory.
 Graph parse_graph(std::string_view bytes, const ImportOptions& options = {});

@@ -13,7 +13,8 @@ struct PretrainedOptions {
   std::vector<std::string> inputs = {};
 };
 
-/// An ONNX model or a frozen graph, or its part up to one tensor, as a layer whose weights are variables:
+/// An ONNX model, a SavedModel or a frozen graph, or its part up to one tensor, as a layer whose weights are
+/// variables:
 ///
 ///     const gw::Pretrained backbone("resnet.onnx", {.output = "features"});
 ///     gw::Sequential model({3, 224, 224}, {backbone, gw::Dense(5)});

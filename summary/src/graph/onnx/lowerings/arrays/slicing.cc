@@ -6,6 +6,17 @@ namespace {
 
 constexpr int64_t far_end = std::numeric_limits<int64_t>::max();
 
+/// A start before the first element stands for that one. TensorFlow's shape inference takes none that lies
+/// further.
+Output within_axes(const Output& starts, const Output& x) {
+  std::optional<Dims> places = known(starts);
+  if (!places || std::ssize(*places) > x.shape().rank()) return starts;
+  for (int axis = 0; int64_t & place : *places) {
+    if (const int64_t size = x.shape()[axis++]; size != any) place = std::max(place, -size);
+  }
+  return wholes(x.graph(), *places);
+}
+
 Results slice_axes(Call& c) {
   const Output x = c[0], starts = c.list("starts", 1), ends = c.list("ends", 2), axes = c.list("axes", 3);
   if (!starts || !ends) fail("it lacks starts or ends");
@@ -23,7 +34,8 @@ Results slice_axes(Call& c) {
     return values ? spread(values, axes, defaults) : defaults;
   };
   return op("StridedSlice",
-            {x, for_all_axes(starts, 0), for_all_axes(ends, far_end), for_all_axes(c.list("", 4), 1)},
+            {x, within_axes(for_all_axes(starts, 0), x), for_all_axes(ends, far_end),
+             for_all_axes(c.list("", 4), 1)},
             {{"begin_mask", untouched}, {"end_mask", untouched}});
 }
 

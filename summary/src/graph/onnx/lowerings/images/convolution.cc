@@ -52,7 +52,12 @@ Output convolve(const Output& x, const Output& filter, const Window& window, int
 }
 
 Output with_bias(const Output& sums, const Output& bias, const Window& window) {
-  return channels_first(bias ? bias_add(sums, bias) : sums, window.rank());
+  const Node& node = sums.node();
+  // TensorFlow would fuse a BiasAdd into a grouped convolution, and then could not run it.
+  const bool is_grouped = node.type() == "Conv2D" && node.input(0).shape()[3] != node.input(1).shape()[2];
+  if (bias && !bias.shape().is_compatible_with({sums.shape()[-1]}))
+    fail("its bias {} does not fit {} filters", bias.shape(), sums.shape()[-1]);
+  return channels_first(!bias ? sums : is_grouped ? sums + bias : bias_add(sums, bias), window.rank());
 }
 
 /// As a plain convolution, with zeros between the input's elements and the filter turned round.
