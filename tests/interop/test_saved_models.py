@@ -1,4 +1,4 @@
-"""SavedModels of TensorFlow 1 and 2 and of Keras. GRADWEAVE_ALL_MODELS=1 tries each family of keras.applications."""
+"""SavedModels of TensorFlow and Keras. GRADWEAVE_ALL_MODELS=1 tries each family of keras.applications."""
 
 import json
 import os

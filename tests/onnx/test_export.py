@@ -38,3 +38,11 @@ def test_no_transpose_is_left_between_convolutions(exported):
     graph = onnx.load(exported[0] / "convolutional/model.onnx").graph
     assert [list(node.input) for node in graph.node if node.op_type == "Transpose"] == [["input"]]
     assert graph.input[0].type.tensor_type.shape.dim[0].dim_param == "batch"
+
+
+def test_composed_layers_become_the_ops_that_onnx_runtime_has_kernels_for(exported):
+    def types(name):
+        return [node.op_type for node in onnx.load(exported[0] / name / "model.onnx").graph.node]
+
+    assert (types("stacked").count("LSTM"), types("stacked").count("Sigmoid")) == (2, 0)
+    assert types("transformer").count("LayerNormalization") == 8

@@ -81,6 +81,7 @@ gw::Sequential network(const std::string& name) {
   }
   if (name == "lstm")
     return {{32, 64}, {gw::LSTM(256), gw::Dropout(0.5), gw::Dense(10, {.activation = gw::softmax})}};
+  if (name == "stacked") return {{5, 3}, {gw::LSTM(4, {.return_sequences = true}), gw::LSTM(6)}};
   if (name == "embedding")
     return {{7},
             {gw::Embedding(20, 8), gw::Reshape({7, 2, 4}), gw::AvgPool2D(), gw::Flatten()},
@@ -106,7 +107,7 @@ void export_all(const fs::path& folder) {
     export_case(folder / (std::to_string(++count) + ' ' + name), row, row.samples[0],
                 row.needs != cases::Needs::dims && row.name != "fill");
   }
-  for (const char* name : {"convolutional", "transformer", "lstm", "embedding"}) {
+  for (const char* name : {"convolutional", "transformer", "lstm", "stacked", "embedding"}) {
     const gw::Sequential model = network(name);
     cases::Dims dims = model.inputs()[0].shape().dims();
     dims[0] = 3;

@@ -213,11 +213,13 @@ void multiply_block(const PanelProduct& p) {
 
 /// Takes b a block at a time: down the depth, and then on to the next columns.
 void multiply_rows(const PanelProduct& whole) {
-  const int64_t deepest = smaller(deepest_block, block_elements / smaller(block_columns, whole.columns));
+  // With a small second-level cache, few rows do better to meet whole panels in the order in which they lie.
+  const int64_t width = registers < 32 && whole.rows <= block_rows / 2 ? block_columns / 4 : block_columns;
+  const int64_t deepest = smaller(deepest_block, block_elements / smaller(width, whole.columns));
   const int64_t down = larger<int64_t>((whole.depth + deepest - 1) / deepest, 1);
-  const int64_t blocks = down * ((whole.columns + block_columns - 1) / block_columns);
+  const int64_t blocks = down * ((whole.columns + width - 1) / width);
   const auto block = [&](int64_t index) {
-    const int64_t column = index / down * block_columns;
+    const int64_t column = index / down * width;
     const int64_t layer = index % down;
     const int64_t first = whole.depth * layer / down;
     PanelProduct part = whole;
@@ -225,7 +227,7 @@ void multiply_rows(const PanelProduct& whole) {
     if (!whole.a_depth.offsets) part.a += first * whole.a_depth.stride;
     part.b.data += column / panel * whole.b.panel_stride + first * whole.b.row_stride;
     part.c += column;
-    part.columns = smaller(block_columns, whole.columns - column);
+    part.columns = smaller(width, whole.columns - column);
     part.depth = whole.depth * (layer + 1) / down - first;
     part.resumes |= layer > 0 && !whole.adds;
     part.epilogue = whole.epilogue.at(0, column);

@@ -1,16 +1,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "graph/onnx/export/writer.h"
-#include "ops/identity.h"
+#include "graph/onnx/export/composites.h"
 
 namespace gradweave::onnx {
 namespace {
-
-/// An input of the node that gives `result`, if that is of this type; else no tensor.
-Output operand(const Output& result, std::string_view type, int input) {
-  return result && is_op(result.node(), {type}) ? result.node().input(input) : Output();
-}
 
 bool is_number(ModelWriter& w, const Output& tensor, double number) {
   return tensor && tensor.shape().rank() == 0 && w.value_of(tensor) &&
@@ -58,6 +52,7 @@ AllWritten write_gelu(ModelWriter& w, const Output& result) {
 }  // namespace
 
 AllWritten write_composite(ModelWriter& writer, const Node& node) {
+  if (AllWritten states = write_lstm(writer, node); !states.empty()) return states;
   if (node.type() == "Mul") return write_gelu(writer, node.output());
   return node.type() == "AddV2" ? write_layer_norm(writer, node.output()) : AllWritten();
 }

@@ -6,6 +6,7 @@
 #include "core/control.h"
 #include "core/structural_ops.h"
 #include "graph/onnx/export.h"
+#include "graph/onnx/export/composites.h"
 #include "ops/identity.h"
 #include "wire/messages.h"
 

@@ -94,9 +94,6 @@ std::span<const Spelling> control_spellings();
 std::span<const Spelling> math_spellings();
 std::span<const Spelling> network_spellings();
 
-/// Layer norm and GELU in the forms that ONNX Runtime has one kernel for, if the node ends one; else nothing.
-AllWritten write_composite(ModelWriter& writer, const Node& node);
-
 /// Throws if a node that is left has no type, since it could not be written.
 void drop_unread_nodes(pb::GraphProto& graph);
 
