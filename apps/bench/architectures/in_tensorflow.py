@@ -130,5 +130,6 @@ def make_step(network: Network, trains: bool, folder: Path) -> Callable[[], obje
     return lambda: call(*arrays.values())
 
 
+tf.logging.set_verbosity(tf.logging.ERROR)
 tf.disable_eager_execution()
 tf.disable_resource_variables()
