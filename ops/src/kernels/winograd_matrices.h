@@ -1,7 +1,7 @@
 // The one-dimensional transforms of Winograd's F(4, r), worked out at compile time (Lavin and Gray, 2016).
 //
 // Four outputs of a filter of r taps take n = r + 3 products: y = A' ((G w) * (B x)). Each row of A, G and B
-// belongs to a point: 0, then the pairs +-1, +-2 and for r = 5 +-1/2, and last infinity. With M(z) the
+// belongs to a point: 0, then pairs of a number and its negative, and last infinity. With M(z) the
 // product of (z - p) over the finite points, the rows for p are
 //   A: the powers of p;   G: the same over M'(p);   B: the coefficients of M(z) / (z - p).
 // The row for -p is that for p with the odd columns negated, so a pair shares its even and odd sums.
@@ -16,9 +16,12 @@ struct Transform {
   float at[points][width] = {};
 };
 
+/// For 3 taps, +-1 and +-2 would save a few multiplications, but round several times as much.
+template <int points>
 constexpr double point(int index) {
-  constexpr double all[] = {0, 1, -1, 2, -2, 0.5, -0.5};
-  return all[index];
+  constexpr double for_3_taps[] = {0, 0.625, -0.625, 1.5, -1.5};
+  constexpr double for_5_taps[] = {0, 1, -1, 2, -2, 0.5, -0.5};
+  return points == 6 ? for_3_taps[index] : for_5_taps[index];
 }
 
 template <int points, int width>
@@ -27,9 +30,9 @@ constexpr Transform<points, width> powers(bool over_slope) {
   for (int row = 0; row < points - 1; ++row) {
     double entry = 1;
     for (int other = 0; over_slope && other < points - 1; ++other) {
-      if (other != row) entry /= point(row) - point(other);
+      if (other != row) entry /= point<points>(row) - point<points>(other);
     }
-    for (int column = 0; column < width; ++column, entry *= point(row))
+    for (int column = 0; column < width; ++column, entry *= point<points>(row))
       rows.at[row][column] = static_cast<float>(entry);
   }
   rows.at[points - 1][width - 1] = 1;
@@ -45,7 +48,7 @@ constexpr Transform<points, points> polynomials() {
     for (int other = 0; other < points - 1; ++other) {
       for (int power = points - 1; other != row && power >= 0; --power) {
         product[power] =
-            static_cast<float>((power > 0 ? product[power - 1] : 0) - point(other) * product[power]);
+            static_cast<float>((power > 0 ? product[power - 1] : 0) - point<points>(other) * product[power]);
       }
     }
   }
