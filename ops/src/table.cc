@@ -1,5 +1,6 @@
 // Joins the families into the table of built-in ops, and gives them the rules of fusion.
 #include <algorithm>
+#include <unordered_map>
 
 #include "families/families.h"
 #include "fusion/rules.h"
@@ -36,16 +37,30 @@ const std::vector<const OpDef*>& builtin_ops() {
   return table;
 }
 
+namespace {
+
+/// The planner asks for every step, several times.
+const OpDef* find_builtin(std::string_view type) {
+  static const auto by_type = [] {
+    std::unordered_map<std::string_view, const OpDef*> ops;
+    for (const OpDef* op : builtin_ops()) ops.emplace(op->type, op);
+    return ops;
+  }();
+  const auto found = by_type.find(type);
+  return found == by_type.end() ? nullptr : found->second;
+}
+
+}  // namespace
+
 bool is_builtin(const OpDef& op) {
-  const auto found = std::ranges::lower_bound(builtin_ops(), op.type, {}, &OpDef::type);
-  return found != builtin_ops().end() && (*found)->type == op.type && (*found)->infer == op.infer &&
-         (*found)->prepare == op.prepare && (*found)->kind == op.kind;
+  const OpDef* known = find_builtin(op.type);
+  return known && known->infer == op.infer && known->prepare == op.prepare && known->kind == op.kind;
 }
 
 const OpDef& builtin_op(std::string_view type) {
-  const auto found = std::ranges::lower_bound(builtin_ops(), type, {}, &OpDef::type);
-  if (found == builtin_ops().end() || (*found)->type != type) fail("there is no built-in op '{}'", type);
-  return **found;
+  const OpDef* known = find_builtin(type);
+  if (!known) fail("there is no built-in op '{}'", type);
+  return *known;
 }
 
 }  // namespace gradweave

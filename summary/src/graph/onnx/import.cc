@@ -87,7 +87,10 @@ class ModelImporter {
     for (const pb::ValueInfoProto& output : main.output())
       outputs.push_back({output.name(), add_output(output, frame)});
     for (const auto& [name, value] : frame.values) {
-      if (value.tensor) graph_.alias(name, value.tensor);
+      // Lowerings build the values of integers and scalars in, so feeding those would do nothing.
+      const bool is_built_in = value.tensor && info_of(value.tensor).value &&
+                               (!is_floating(value.tensor.dtype()) || value.tensor.shape().rank() == 0);
+      if (value.tensor && !is_built_in) graph_.alias(name, value.tensor);
     }
     graph_.declare_inputs(inputs);
     graph_.declare_outputs(outputs);
