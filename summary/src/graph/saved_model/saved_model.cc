@@ -93,7 +93,7 @@ Graph import_saved_model(std::string_view bytes, const std::optional<std::filesy
   needed.push_back(&restorer);
   inline_calls(message, needed);
 
-  const Graph whole = build_graph(std::move(message), options);
+  Graph whole = build_graph(std::move(message), options);
   const std::vector<NamedTensor> inputs = tensors_named(signature.inputs(), whole),
                                  outputs = tensors_named(signature.outputs(), whole);
   whole.declare_inputs(inputs);
