@@ -77,6 +77,26 @@ def images(count, size):
     return torch.rand(count, 3, size, size)
 
 
+def images_off_the_kinks(model, count, size):
+    """A ReLU has no gradient at 0, so where its input is within rounding of that, either side is right."""
+    nearest = []
+    hooks = [
+        module.register_forward_pre_hook(lambda _, inputs: nearest.append(inputs[0].abs().min()))
+        for module in model.modules()
+        if isinstance(module, torch.nn.ReLU)
+    ]
+    chosen = []
+    while len(chosen) < count:
+        nearest.clear()
+        with torch.no_grad():
+            model(image := images(1, size))
+        if min(nearest) > 2e-5:
+            chosen.append(image)
+    for hook in hooks:
+        hook.remove()
+    return torch.cat(chosen)
+
+
 def cached_decoder(model, ids, mask, *past):
     cache = transformers.DynamicCache()
     for layer in range(len(past) // 2):

@@ -62,7 +62,7 @@ def test_a_model_matches_onnx_runtime_also_after_we_export_it(tmp_path, name, dy
 def test_each_weight_is_a_variable_with_pytorchs_gradient(tmp_path, name, dynamo):
     model, inputs, others = models.build(name)
     if name == "resnet18":
-        inputs, others = {"x": models.images(2, 64)}, {"x": models.images(3, 64)}
+        inputs, others = {"x": models.images(2, 64)}, {"x": models.images_off_the_kinks(model, 3, 64)}
     # Folding would merge batch norms into filters, and give transposed weights new names.
     options = {"optimize": False} if dynamo else {"do_constant_folding": False}
     path = models.export(model, inputs, others, tmp_path / "model.onnx", dynamo, **options)
