@@ -56,13 +56,15 @@ Timing time_workload(const Workload& workload, const Settings& settings) {
   const Output result = trains ? reduce_mean(sparse_softmax_cross_entropy(logits, y)) : softmax(logits);
   const Node train = trains ? minimize(workload, result) : no_op(graph);
   Session session(graph, {.threads = settings.threads});
-  const double ms = median_ms(
-      settings.seconds, [&](size_t step) { session.run(batches[step % batches.size()], result, train); });
-
   Profile profile;
-  median_ms(settings.profile ? settings.seconds : 0, [&](size_t step) {
-    session.run(batches[step % batches.size()], result, train, RunOptions{&profile});
+  const auto run = [&](size_t step, const RunOptions& options) {
+    session.run(batches[step % batches.size()], result, train, options);
+  };
+  double ms = median_ms(settings.time_tasks ? 0 : settings.seconds, [&](size_t step) { run(step, {}); });
+  median_ms(settings.profile || settings.time_tasks ? settings.seconds : 0, [&](size_t step) {
+    run(step, {&profile, settings.time_tasks});
   });
+  if (settings.time_tasks) ms = 1e3 * profile.team_seconds();
   if (settings.profile) std::cerr << profile.table();
   double flops = 0;
   for (const ProfileEntry& entry : profile.entries()) flops += entry.flops / static_cast<double>(entry.calls);

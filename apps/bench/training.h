@@ -12,6 +12,7 @@ struct Settings {
   double seconds = 2;
   int threads = 0;
   bool profile = false;
+  bool time_tasks = false;
 };
 
 /// The images or tokens, and the labels, of all the batches that a workload goes round.

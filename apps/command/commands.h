@@ -52,6 +52,7 @@ struct RunCall {
   std::vector<std::string> gradients;
   int threads = 0;
   bool time = false;
+  bool time_tasks = false;
   bool profile = false;
   std::string logdir;
 };

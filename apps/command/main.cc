@@ -110,6 +110,8 @@ void declare_run(CLI::App& command, RunCall& call) {
                    "Repeat the targets, or else the fetches, and print the time by kernel");
   command.add_flag("--time", call.time,
                    "Repeat the targets, or else the fetches, and print {\"ms\": median}");
+  command.add_flag("--time-tasks", call.time_tasks,
+                   "Time each task alone, and give the least times that a core for each thread allows");
   command.add_option("--logdir", call.logdir, "Log the graph, and the profile if there is one")
       ->option_text("DIR");
   command.footer("Example: gradweave run lenet.pb --feed input=digits.npy --fetch out=guesses.npy");

@@ -117,15 +117,18 @@ void run_graph(const RunCall& call) {
   if (!targets.empty()) fetches.clear();
   std::optional<summary::Writer> writer;
   if (!call.logdir.empty()) writer.emplace(call.logdir, graph);
-  if (call.profile) {
-    Profile profile;
+  Profile profile;
+  if (call.profile || call.time_tasks) {
     session.run(feeds, targets, fetches);
-    median_milliseconds([&] { session.run(feeds, targets, fetches, RunOptions{&profile}); });
-    print_profile(profile);
-    if (writer) writer->profile(profile, 0);
+    median_milliseconds([&] { session.run(feeds, targets, fetches, RunOptions{&profile, call.time_tasks}); });
   }
-  if (call.time)
-    fmt::print("{{\"ms\": {:.6g}}}\n", median_milliseconds([&] { session.run(feeds, targets, fetches); }));
+  if (call.profile) print_profile(profile);
+  if (call.profile && writer) writer->profile(profile, 0);
+  if (call.time || call.time_tasks) {
+    fmt::print("{{\"ms\": {:.6g}}}\n",
+               call.time_tasks ? 1e3 * profile.team_seconds()
+                               : median_milliseconds([&] { session.run(feeds, targets, fetches); }));
+  }
 }
 
 }  // namespace gradweave::command

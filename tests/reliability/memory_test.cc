@@ -25,6 +25,30 @@ TEST_CASE("all batch sizes share one derived copy of the weights") {
   CHECK(profile.memory().derived_bytes / megabyte == 20);
 }
 
+TEST_CASE("a constant that is only used packed is kept only so, and is still there for whoever asks") {
+  const bool convolves = GENERATE(false, true);
+  const gw::Graph g;
+  const gw::Shape shape = convolves ? gw::Shape{1001, 1250, 2, 2} : gw::Shape{5000, 1001};
+  const gw::Tensor values = gw::Session(g).run(gw::random_normal(g, shape));
+  const gw::Output x = gw::placeholder(g, "x", convolves ? gw::Shape{1, 3, 3, 1250} : gw::Shape{3, 1001});
+  const gw::Output weights = gw::constant(g, values);
+  const gw::Output y = convolves ? gw::conv2d(x, gw::transpose(weights, {2, 3, 1, 0}))
+                                 : gw::matmul(x, gw::transpose(weights, {1, 0}));
+  const gw::Feeds feeds{{x, gw::Tensor::of(x.shape(), std::vector<float>(x.shape().size(), 1))}};
+  const int64_t before = heap_bytes(false);
+  std::vector<float> first;
+  {
+    gw::Session session(g);
+    first = session.run(feeds, y).to_vector<float>();
+    // The arena, and not another 20 MB.
+    CHECK(heap_bytes(false) - before < 6 * megabyte);
+  }
+  CHECK(gw::Session(g).run(feeds, y).to_vector<float>() == first);
+  CHECK(heap_bytes(false) - before < 2 * megabyte);
+  const bool is_the_same = weights.known_value().to_vector<float>() == values.to_vector<float>();
+  CHECK(is_the_same);
+}
+
 TEST_CASE("a weight that is used at many steps has one gradient at a time") {
   const gw::Graph g;
   const gw::Output x = gw::placeholder(g, "x", {8, 200, 8});

@@ -53,14 +53,18 @@ class Peer:
             self.process.communicate()
 
 
-def our_ms(program: Path, folder: Path, trains: bool) -> float:
-    command = [str(program), "run", "graph.pb", "--feed", "x=x.npy", "--time"]
-    command += (
+def run_command(program: Path, trains: bool) -> list[str]:
+    return [str(program), "run", "graph.pb", "--feed", "x=x.npy", "--time"] + (
         ["--init", "init", "--feed", "labels=labels.npy", "--target", "train"]
         if trains
         else ["--fetch", "logits=ours.npy"]
     )
-    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
+
+
+def our_ms(program: Path, folder: Path, trains: bool) -> float:
+    done = subprocess.run(
+        run_command(program, trains), cwd=folder, stdout=subprocess.PIPE, text=True, check=True
+    )
     if not trains:
         expected = np.load(folder / "logits.npy")
         error = np.abs(np.load(folder / "ours.npy") - expected).max() / np.abs(expected).max()

@@ -11,7 +11,8 @@ from onnx import helper, numpy_helper
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, has_free_length: bool) -> None:
+        self.has_free_length = has_free_length
         self.nodes: list[Array] = []
         self.constants: list[Array] = []
 
@@ -84,7 +85,10 @@ class Builder:
             case "lookup":
                 return op("Gather", weights((size, width), 1), x)
             case "positions":
-                return op("Add", x, weights((size, width), width))
+                table = weights((size, width), width)
+                if self.has_free_length:
+                    table = op("Slice", table, [0], op("Shape", x, start=1, end=2))
+                return op("Add", x, table)
             case "last_step":
                 return op("Gather", x, -1, axis=1)
             case "attention":
@@ -97,15 +101,25 @@ class Builder:
         raise ValueError(layer.kind)
 
 
-def make_step(network: Network, _trains: bool, _folder: Path) -> Callable[[], object]:
+def example_of(network: Network) -> Array:
     x = network.example()
-    x = x.transpose(0, 3, 1, 2).copy() if x.ndim == 4 else x
-    builder = Builder()
+    return x.transpose(0, 3, 1, 2).copy() if x.ndim == 4 else x
+
+
+def serialized(network: Network, free_axis: int | None = None) -> bytes:
+    x = example_of(network)
+    builder = Builder(free_axis == 1)
     result = helper.make_empty_tensor_value_info(network.apply("x", builder.compute))
-    source = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+    shape = ["free" if axis == free_axis else size for axis, size in enumerate(x.shape)]
+    source = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), shape)
     graph = helper.make_graph(builder.nodes, "network", [source], [result], builder.constants)
-    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 20)])
+    return bytes(
+        helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 20)]).SerializeToString()
+    )
+
+
+def make_step(network: Network, _trains: bool, _folder: Path) -> Callable[[], object]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session, x = onnxruntime.InferenceSession(serialized(network), options), example_of(network)
     return lambda: session.run(None, {"x": x})

@@ -6,7 +6,10 @@
 // A body is a part of the same graph: all that lies between its captures and arguments, and its results. The
 // session runs it as it runs any request, with those tensors fed and these fetched. A loop has an argument
 // for each state and each sequence. Its outputs are the last states, the rows stacked, the states before each
-// step stacked, and the number of steps.
+// step stacked, and the number of steps. Only what the run reads is stacked.
+//
+// The last rows may be saved ones: tensors of the body that a gradient would rather not compute again. Its
+// loop has those very tensors for arguments.
 #pragma once
 
 #include <gradweave/core/attrs.h>
@@ -30,6 +33,7 @@ struct ControlLayout {
   size_t captures;
   size_t arguments;
   size_t results;
+  size_t saved;
   size_t end;
 };
 

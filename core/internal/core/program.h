@@ -72,6 +72,8 @@ struct Step {
   Step* after = nullptr;
   /// Set for `Rewriter::derive`.
   std::string derivation;
+  /// Whether the derivation only puts every element in another place, among zeros.
+  bool only_packs = false;
   /// Set if the session keeps the output from run to run.
   std::shared_ptr<const Recipe> recipe;
   /// Pairs of an output and an input that the kernel can write it over.
@@ -119,6 +121,7 @@ class Program {
   void verify() const;
 
   std::deque<Step>& steps() { return steps_; }
+  const std::deque<Step>& steps() const { return steps_; }
 
  private:
   std::deque<Step> steps_;

@@ -19,6 +19,10 @@ inline constexpr std::string_view refusal_attr = "_refusal";
 
 /// All that is known of a tensor as the graph is built.
 const TensorInfo& info_of(const Output& tensor);
+/// Whether that input's value decides a shape.
+bool decides_shape(const Node& node, int input);
+/// The control dependencies that are open.
+std::vector<Node> open_control_inputs(const Graph& graph);
 /// The aliases of the graph's tensors, sorted.
 std::vector<NamedTensor> aliases_of(const Graph& graph);
 

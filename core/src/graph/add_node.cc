@@ -4,6 +4,7 @@
 #include "core/limit_checks.h"
 #include "graph/evaluate.h"
 #include "graph/graph_state.h"
+#include "tensor/shelf.h"
 
 namespace gradweave {
 namespace {
@@ -135,6 +136,8 @@ Node Graph::add(const OpDef& op, const std::vector<Output>& inputs, Attrs attrs,
   try {
     check_name(node.name);
     if (contains(node.name)) fail("the graph already has a node of this name");
+    if (op.type == "Const" && op.kind == OpKind::pure && node.attrs.contains("value"))
+      node.attrs.set("value", detail::Shelf::hold(node.attrs.get<Tensor>("value")));
     infer(graph, op, inputs, node);
     if (op.kind == OpKind::random) choose_stream(graph, node);
   } catch (...) {

@@ -15,7 +15,8 @@ ControlLayout::ControlLayout(std::string_view type, const Attrs& attrs, size_t i
   captures = sequences + (is_loop ? count("sequences") : 0);
   arguments = captures + count("captures");
   results = arguments + captures - states;
-  if (results + 1 + state_count() > end || (!is_loop && (end - results) % 2 != 0))
+  saved = end - (is_loop ? count("saved") : 0);
+  if (results + 1 + state_count() > saved || (!is_loop && (end - results) % 2 != 0))
     fail("its {} inputs do not fit its attributes", end);
 }
 

@@ -170,6 +170,17 @@ Variable variable(const Graph& graph, std::string_view name, const Shape& shape,
                                {storage.id(), {read.id(), 0}, assignment.id(), options.trainable, true});
 }
 
+bool decides_shape(const Node& node, int input) {
+  return Handles::record(node).uses[input] == InputUse::constant;
+}
+
+std::vector<Node> open_control_inputs(const Graph& graph) {
+  std::vector<Node> nodes;
+  for (const int id : Handles::state(graph)->scopes.back().control_inputs)
+    nodes.push_back(Handles::node(Handles::state(graph), id));
+  return nodes;
+}
+
 const TensorInfo& info_of(const Output& tensor) {
   return Handles::record(tensor.node()).outputs[tensor.index()];
 }

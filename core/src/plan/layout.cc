@@ -4,6 +4,7 @@
 #include "core/session_access.h"
 #include "plan/arena_layout.h"
 #include "plan/passes.h"
+#include "tensor/shelf.h"
 
 namespace gradweave::plan {
 namespace {
@@ -16,6 +17,10 @@ class Layout {
         threads_(threads),
         store_(store) {
     plan_.results.resize(request.fetches.size());
+  }
+
+  void note_fetch(const Step& step) {
+    first_fetches_.try_emplace({step.inputs[0].step, step.inputs[0].output}, step.place);
   }
 
   void add(Step& step) {
@@ -49,6 +54,7 @@ class Layout {
   }
 
   Plan finish() {
+    plan_.instructions.shrink_to_fit();
     plan_.arena_bytes = plan_.memory.arena_bytes = arena_.size();
     // An instruction with its slots, operands and kernel.
     constexpr size_t instruction_bytes = 1536;
@@ -72,7 +78,7 @@ class Layout {
   StoredVariable& stored(int variable) { return store_.variable(graph_.nodes[variable]); }
 
   void count_weights(const Tensor& value) {
-    if (counted_.insert(value.data()).second)
+    if (counted_.insert(detail::Shelf::identity(value)).second)
       plan_.memory.weight_bytes += static_cast<int64_t>(value.byte_size());
   }
 
@@ -83,7 +89,10 @@ class Layout {
     std::ranges::sort(instruction.nodes);
     instruction.nodes.erase(std::unique(instruction.nodes.begin(), instruction.nodes.end()),
                             instruction.nodes.end());
+    instruction.nodes.shrink_to_fit();
     instruction.input_count = step.inputs.size();
+    instruction.slots.reserve(step.inputs.size() + step.outputs.size());
+    instruction.operands.reserve(step.inputs.size() + step.outputs.size());
     for (const Value& input : step.inputs) {
       instruction.slots.push_back(place_of(input).slot);
       instruction.operands.push_back({input.dtype(), input.shape});
@@ -93,6 +102,10 @@ class Layout {
   }
 
   void add_fetch(const Step& step) {
+    if (place_of(step.inputs[0]).slot.region == first_result_ + step.place) {
+      plan_.results[step.place] = {step.inputs[0].dtype(), step.inputs[0].shape};
+      return;
+    }
     Instruction& instruction = start_instruction(step);
     const TensorInfo& result = plan_.results[step.place] = instruction.operands[0];
     instruction.type = "Fetch";
@@ -106,9 +119,12 @@ class Layout {
   void add_computation(const Step& step, std::vector<Place>& places) {
     Instruction& instruction = start_instruction(step);
     try {
-      instruction.kernel = step.op ? step.prepare() : step.kernel;
+      if (!step.recipe) instruction.kernel = step.op ? step.prepare() : step.kernel;
       if (step.recipe) {
-        instruction.derived = store_.derived(step.recipe, step.outputs[0]);
+        instruction.derived = store_.derived(step.recipe, step.outputs[0], step.kernel);
+        for (const Tensor& constant : step.recipe->constants) {
+          if (!step.recipe->undo) count_weights(constant);
+        }
         if (counted_.insert(instruction.derived->value.data()).second)
           plan_.memory.derived_bytes += static_cast<int64_t>(instruction.derived->value.byte_size());
       }
@@ -140,6 +156,9 @@ class Layout {
       plan_.string_count += output.shape.size();
       return {slot};
     }
+    // What is fetched is computed where the caller gets it.
+    if (const auto fetch = first_fetches_.find({&step, index}); fetch != first_fetches_.end())
+      return {{.region = first_result_ + fetch->second}};
     for (const auto& [written, read] : step.in_place) {
       const Value& input = step.inputs[read];
       Place& old = place_of(input);
@@ -180,6 +199,8 @@ class Layout {
   Plan plan_;
   ArenaLayout arena_;
   std::unordered_map<const Step*, std::vector<Place>> places_;
+  /// The place in the call, by step and output.
+  std::map<std::pair<const Step*, size_t>, int> first_fetches_;
   std::unordered_set<const uint64_t*> streams_;
   std::unordered_set<const void*> counted_;
 };
@@ -189,6 +210,9 @@ class Layout {
 Plan lay_out(const detail::GraphState& graph, const Request& request, const std::vector<Step*>& steps,
              int threads, SessionStore& store) {
   Layout layout(graph, request, threads, store);
+  for (const Step* step : steps) {
+    if (step->kind == StepKind::fetch) layout.note_fetch(*step);
+  }
   for (Step* step : steps) layout.add(*step);
   return layout.finish();
 }

@@ -32,7 +32,7 @@ struct Instruction {
   size_t worker_stride = 0;
   uint64_t random_key = 0;
   const uint64_t* random_counter = nullptr;
-  /// If set, the output is this value, and the kernel runs only when it is stale.
+  /// If set, the output is this value, which is computed only when it is stale. There is no kernel then.
   std::shared_ptr<DerivedValue> derived;
 
   // For errors, profiles and checks.

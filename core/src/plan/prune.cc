@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "core/fail.h"
@@ -67,26 +69,69 @@ std::string explain_need(const GraphState& graph, const NeededBy& needed_by, int
   return text;
 }
 
-void check_runnable(const GraphState& graph, const std::vector<int>& nodes, const NeededBy& needed_by) {
-  std::map<std::string_view, int> without_kernel;
+/// By type: one such node that the run needs, or that lies in a body.
+std::map<std::string_view, int> unsupported_among(const GraphState& graph, const Selection& selection) {
+  std::map<std::string_view, int> found;
+  std::vector<int> pending = selection.nodes;
+  for (std::unordered_set<int> seen(pending.begin(), pending.end()); !pending.empty();) {
+    const NodeRecord& node = graph.nodes[pending.back()];
+    pending.pop_back();
+    if (node.op->kind == OpKind::unsupported) found[node.op->type] = node.id;
+    for (const Edge input : node.inputs) {
+      if (!selection.feeds.contains(input) && seen.insert(input.node).second) pending.push_back(input.node);
+    }
+  }
+  return found;
+}
+
+/// The results of unsupported nodes from which on the run needs no other such node.
+std::vector<std::string> ways_around(const GraphState& graph, const Selection& selection,
+                                     const Request& request) {
+  std::set<Edge> cut;
+  std::unordered_set<int> needed(request.targets.begin(), request.targets.end());
+  const auto need = [&](Edge edge) {
+    if (selection.feeds.contains(edge)) return;
+    if (graph.nodes[edge.node].op->kind == OpKind::unsupported) cut.insert(edge);
+    needed.insert(edge.node);
+  };
+  for (const Edge fetch : request.fetches) {
+    if (graph.nodes[fetch.node].op->kind != OpKind::unsupported) need(fetch);
+  }
+  for (auto id = selection.nodes.rbegin(); id != selection.nodes.rend(); ++id) {
+    if (needed.contains(*id) && graph.nodes[*id].op->kind != OpKind::unsupported)
+      std::ranges::for_each(graph.nodes[*id].outer_inputs(), need);
+  }
+  std::vector<std::string> names;
+  for (const Edge edge : cut)
+    names.push_back(fmt::format("'{}:{}'", graph.nodes[edge.node].name, edge.output));
+  return names;
+}
+
+void check_supported(const GraphState& graph, const Selection& selection, const Request& request) {
+  const auto is_unsupported = [&](int id) { return graph.nodes[id].op->kind == OpKind::unsupported; };
+  if (std::ranges::none_of(selection.nodes, is_unsupported)) return;
+  std::vector<std::string> missing;
+  for (const auto& [type, id] : unsupported_among(graph, selection))
+    missing.push_back(graph.nodes[id].attrs.get(refusal_attr, graph.describe(id)));
+  constexpr size_t most_feeds = 4;
+  const std::vector<std::string> feeds = ways_around(graph, selection, request);
+  fail("this run needs ops that gradweave cannot run: {}{}", fmt::join(missing, ", "),
+       feeds.empty() || feeds.size() > most_feeds
+           ? ""
+           : fmt::format(". Feed {} to run what comes after them", fmt::join(feeds, " and ")));
+}
+
+void check_fed(const GraphState& graph, const std::vector<int>& nodes, const NeededBy& needed_by) {
   constexpr int most_explained = 10;
   std::string unfed;
   int unfed_count = 0;
   for (const int id : nodes) {
     const NodeRecord& node = graph.nodes[id];
-    const OpKind kind = node.op->kind;
-    if (kind == OpKind::placeholder && ++unfed_count <= most_explained) {
+    if (node.op->kind == OpKind::placeholder && ++unfed_count <= most_explained) {
       unfed += fmt::format("{}{} ({} {}) was not fed: {}", unfed.empty() ? "" : "; ", graph.describe(id),
                            node.outputs[0].dtype, node.outputs[0].shape, explain_need(graph, needed_by, id));
-    } else if (kind == OpKind::unsupported) {
-      without_kernel.emplace(node.op->type, id);
     }
   }
-  std::string missing;
-  for (const auto& [type, id] : without_kernel) {
-    missing += (missing.empty() ? "" : ", ") + graph.nodes[id].attrs.get(refusal_attr, graph.describe(id));
-  }
-  if (!missing.empty()) fail("this run needs ops that gradweave cannot run: {}", missing);
   if (unfed_count > most_explained) fail("{}; nor were {} more", unfed, unfed_count - most_explained);
   if (!unfed.empty()) fail("{}", unfed);
 }
@@ -132,7 +177,8 @@ Selection prune(const GraphState& graph, const Request& request) {
   const NeededBy needed_by = walk_back(graph, request, selection.feeds);
   for (const auto& [node, reader] : needed_by) selection.nodes.push_back(node);
   std::ranges::sort(selection.nodes);
-  check_runnable(graph, selection.nodes, needed_by);
+  check_supported(graph, selection, request);
+  check_fed(graph, selection.nodes, needed_by);
   find_deciding_values(graph, selection);
   selection.targets = ungroup(graph, request.targets, needed_by);
   return selection;

@@ -16,6 +16,9 @@ struct Recipe {
   std::vector<Tensor> constants;
   /// Their nodes.
   std::vector<int> variables;
+  /// If the value is just one large constant in another order: that one, and how to get it back.
+  Tensor rearranged;
+  std::function<Tensor(const Tensor& value)> undo;
 };
 
 }  // namespace gradweave::plan

@@ -1,10 +1,14 @@
 // Sets the steady values apart. All the steps behind one of them become a single step, whose inner values
 // exist only while it runs: a filter that is scaled and then packed is kept once, packed.
+#include <bit>
+#include <numeric>
+
 #include "core/fail.h"
 #include "core/workers.h"
 #include "plan/passes.h"
 #include "plan/recipe.h"
 #include "tensor/memory.h"
+#include "tensor/shelf.h"
 
 namespace gradweave::plan {
 namespace {
@@ -23,12 +27,17 @@ class Preparation {
     std::vector<size_t> operands;
   };
 
+  /// A constant, or no tensor for the next of the kernel's inputs.
+  std::vector<Tensor> sources;
   std::vector<Stage> stages;
   size_t result = 0;
 
   void operator()(const Buffers& data) const {
-    std::vector<void*> values(data.inputs.begin(), data.inputs.end());
+    std::vector<void*> values;
     std::vector<Tensor> held;
+    for (size_t input = 0; const Tensor& source : sources)
+      values.push_back(source ? held.emplace_back(detail::Shelf::borrow(source)).data()
+                              : data.inputs[input++]);
     for (const Stage& stage : stages) {
       std::vector<void*> inputs;
       for (const size_t operand : stage.operands) inputs.push_back(values[operand]);
@@ -47,6 +56,40 @@ class Preparation {
     }
   }
 };
+
+/// Packs the elements' own numbers in the place of source `index`, which shows where each has gone.
+Tensor unpacked(Preparation packing, size_t index, const Shape& shape, const Tensor& packed) {
+  // As reals, these are neither subnormal nor NaN.
+  constexpr uint32_t first_number = 1 << 23;
+  Tensor numbers = Tensor::uninitialized(DType::float32, shape);
+  std::iota(static_cast<uint32_t*>(numbers.data()), static_cast<uint32_t*>(numbers.data()) + numbers.size(),
+            first_number);
+  packing.sources[index] = numbers;
+  Tensor places(DType::float32, packed.shape());
+  packing({{}, std::array{places.data()}});
+  const std::span<float> elements = numbers.values<float>();
+  for (const float* element = packed.values<float>().data(); const float place : places.values<float>()) {
+    if (const auto number = std::bit_cast<uint32_t>(place)) elements[number - first_number] = *element;
+    ++element;
+  }
+  return numbers;
+}
+
+/// Notes in the recipe if its value can stand in for its constant.
+void note_undo(const std::vector<Step*>& steps, Preparation packing, Recipe& recipe) {
+  const auto keeps_elements = [](const Step* step) {
+    return step->kind == StepKind::constant || step->only_packs ||
+           (step->op && step->op->kind == OpKind::rearranges && step->type == "Transpose");
+  };
+  const auto source = std::ranges::find_if(packing.sources, [](const Tensor& one) {
+    return one && detail::Shelf::holds(one) && one.size() < 1 << 30;
+  });
+  if (source == packing.sources.end() || !std::ranges::all_of(steps, keeps_elements)) return;
+  // The constant is going to hold this function, which so must not hold the constant.
+  recipe.rearranged = std::exchange(*source, {});
+  recipe.undo = [packing, index = source - packing.sources.begin(), shape = recipe.rearranged.shape()](
+                    const Tensor& value) { return unpacked(packing, index, shape, value); };
+}
 
 /// The step and all that it follows from: sources first, and then inputs before their readers.
 std::vector<Step*> ancestry_of(Step& last) {
@@ -67,11 +110,13 @@ Step kept_step(const Value& value) {
   Preparation preparation;
   std::map<const Step*, size_t> first_outputs;
   size_t values = 0;
-  for (Step* step : ancestry_of(*value.step)) {
+  const std::vector<Step*> ancestry = ancestry_of(*value.step);
+  for (Step* step : ancestry) {
     first_outputs[step] = values;
     values += step->outputs.size();
     if (step->kind != StepKind::compute) {
-      kept.inputs.push_back(step->output());
+      preparation.sources.push_back(step->kind == StepKind::constant ? step->outputs[0].value : Tensor());
+      if (step->kind == StepKind::variable) kept.inputs.push_back(step->output());
       recipe->structure += step->kind == StepKind::constant ? "constant;" : "variable;";
       if (step->kind == StepKind::constant) recipe->constants.push_back(step->outputs[0].value);
       if (step->kind == StepKind::variable) recipe->variables.push_back(step->variables[0]);
@@ -85,6 +130,9 @@ Step kept_step(const Value& value) {
                                                            step->input_infos(),
                                                            step->outputs,
                                                            {}});
+    for (TensorInfo& input : stage.inputs) {
+      if (input.value && detail::Shelf::holds(input.value)) input.value = {};
+    }
     recipe->attrs.push_back(stage.attrs);
     recipe->structure += fmt::format("{} {}", static_cast<const void*>(step->op), step->derivation);
     for (const Value& input : step->inputs) {
@@ -96,6 +144,7 @@ Step kept_step(const Value& value) {
   }
   preparation.result = first_outputs.at(value.step) + value.output;
   recipe->structure += std::to_string(value.output);
+  note_undo(ancestry, preparation, *recipe);
   kept.kernel.run = std::move(preparation);
   return kept;
 }

@@ -2,11 +2,14 @@
 
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/heap.h"
 #include "core/workers.h"
+#include "run/task_clock.h"
 #include "tensor/memory.h"
+#include "tensor/shelf.h"
 
 namespace gradweave {
 namespace {
@@ -24,8 +27,11 @@ void invoke(const Instruction& instruction, const Buffers& buffers) {
   if (derived->version == wanted) return;
   const std::lock_guard lock(derived->refresh);
   if (derived->version == wanted) return;
-  instruction.kernel.run(buffers);
+  derived->compute(buffers);
   derived->version = wanted;
+  const plan::Recipe& recipe = *derived->recipe;
+  if (recipe.undo && detail::Shelf::clear(recipe.rearranged, std::bind_front(recipe.undo, derived->value)))
+    return_free_memory();
 }
 
 /// The first NaN or Inf as text, or nothing.
@@ -63,9 +69,9 @@ void check_finite(const detail::GraphState& graph, const Instruction& instructio
 }  // namespace
 
 void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
-                   Profile* profile) {
+                   const RunOptions& options) {
   make_room(plan);
-  if (profile) profile->add_memory(plan.memory);
+  if (options.profile) options.profile->add_memory(plan.memory);
   regions_ = {static_cast<std::byte*>(arena_.get()), reinterpret_cast<std::byte*>(strings_.data())};
   for (const Feed& feed : feeds)
     regions_.push_back(static_cast<std::byte*>(const_cast<void*>(feed.value.data())));
@@ -74,8 +80,8 @@ void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::spa
   for (const Instruction& instruction : plan.instructions) {
     try {
       if constexpr (checks_addresses) expose(instruction, true);
-      if (profile || check_numerics_) {
-        run_watched(instruction, profile);
+      if (options.profile || check_numerics_) {
+        run_watched(instruction, options);
       } else {
         invoke(instruction, locate(instruction));
       }
@@ -87,15 +93,25 @@ void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::spa
   }
 }
 
+void Executor::finish_request() {
+  small_runs_ = std::exchange(needed_bytes_, 0) + small_arena_bytes < arena_bytes_ / 2 ? small_runs_ + 1 : 0;
+  if (small_runs_ > runs_until_idle) free_arena();
+  stage_values_.age(runs_until_idle);
+}
+
+void Executor::free_arena() {
+  arena_.reset();
+  if (arena_bytes_ > small_arena_bytes) return_free_memory();
+  arena_bytes_ = 0;
+  small_runs_ = 0;
+}
+
 void Executor::make_room(const plan::Plan& plan) {
   try {
-    small_runs_ = plan.arena_bytes + small_arena_bytes < arena_bytes_ / 2 ? small_runs_ + 1 : 0;
-    if (!arena_ || plan.arena_bytes > arena_bytes_ || small_runs_ > runs_until_idle) {
-      arena_.reset();
-      if (arena_bytes_ > small_arena_bytes) return_free_memory();
-      arena_bytes_ = 0;
-      small_runs_ = 0;
-      arena_ = allocate(plan.arena_bytes);
+    needed_bytes_ = std::max(needed_bytes_, plan.arena_bytes);
+    if (!arena_ || plan.arena_bytes > arena_bytes_) {
+      free_arena();
+      arena_ = allocate_anew(plan.arena_bytes);
       arena_bytes_ = plan.arena_bytes;
       mark_usable(arena_.get(), arena_bytes_, false);
     }
@@ -144,22 +160,28 @@ Buffers Executor::locate(const Instruction& instruction) {
           instruction.random_counter ? *instruction.random_counter : 0};
 }
 
-void Executor::run_watched(const Instruction& instruction, Profile* profile) {
+void Executor::run_watched(const Instruction& instruction, const RunOptions& options) {
   const Buffers buffers = locate(instruction);
+  std::optional<TaskClock> clock;
+  if (options.time_tasks) clock.emplace();
   const auto start = std::chrono::steady_clock::now();
   invoke(instruction, buffers);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   if (instruction.nodes.empty()) return;
 
   if (check_numerics_) check_finite(graph_, instruction, buffers);
-  if (!profile) return;
+  if (!options.profile) return;
   ProfileEntry entry{
       .kernel = instruction.type, .calls = 1, .seconds = time.count(), .flops = instruction.kernel.flops};
+  if (clock) {
+    entry.tasks = std::max<int64_t>(clock->tasks, 1);
+    entry.team_seconds = entry.seconds - clock->seconds_saved;
+  }
   for (const int node : instruction.nodes) entry.nodes.push_back(graph_.nodes[node].name);
   for (const TensorInfo& output : std::span(instruction.operands).subspan(instruction.input_count)) {
     entry.output_bytes += output.shape.size() * static_cast<int64_t>(size_of(output.dtype));
   }
-  profile->add(std::move(entry));
+  options.profile->add(std::move(entry));
 }
 
 }  // namespace gradweave

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
 
 #include "run/executor.h"
@@ -7,17 +8,22 @@
 namespace gradweave {
 
 /// An executor for each run that goes on at once. Those that a burst of callers has left idle are dropped.
+///
+/// No more large runs go on than there are cores, since more would only take memory. The others wait in turn.
 class ExecutorPool {
  public:
   struct Return {
-    void operator()(Executor* executor) const { pool->take_back(std::unique_ptr<Executor>(executor)); }
+    void operator()(Executor* executor) const {
+      pool->take_back(std::unique_ptr<Executor>(executor), is_large);
+    }
     ExecutorPool* pool;
+    bool is_large;
   };
   using Loan = std::unique_ptr<Executor, Return>;
 
-  ExecutorPool(const detail::GraphState& graph, bool check_numerics)
-      : graph_(graph), check_numerics_(check_numerics) {}
-  Loan lend();
+  ExecutorPool(const detail::GraphState& graph, bool check_numerics, int cores)
+      : graph_(graph), check_numerics_(check_numerics), admitted_(cores) {}
+  Loan lend(size_t arena_bytes = 0);
 
  private:
   struct Idle {
@@ -25,7 +31,7 @@ class ExecutorPool {
     int64_t since;
   };
 
-  void take_back(std::unique_ptr<Executor> executor);
+  void take_back(std::unique_ptr<Executor> executor, bool is_large);
 
   const detail::GraphState& graph_;
   bool check_numerics_;
@@ -34,6 +40,10 @@ class ExecutorPool {
   std::vector<Idle> idle_;
   size_t lent_ = 0;
   int64_t runs_ = 0;
+  /// Large runs draw numbers, and those below `admitted_` may go.
+  int64_t drawn_ = 0;
+  int64_t admitted_;
+  std::condition_variable turn_;
 };
 
 }  // namespace gradweave

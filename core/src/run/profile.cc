@@ -17,6 +17,8 @@ void Profile::add(ProfileEntry entry) {
   total.calls += entry.calls;
   total.seconds += entry.seconds;
   total.flops += entry.flops;
+  total.tasks += entry.tasks;
+  total.team_seconds += entry.team_seconds;
   total.output_bytes = std::max(total.output_bytes, entry.output_bytes);
 }
 
@@ -24,6 +26,12 @@ void Profile::add_memory(const ProfileMemory& run) {
   for (const auto figure : {&ProfileMemory::weight_bytes, &ProfileMemory::derived_bytes,
                             &ProfileMemory::arena_bytes, &ProfileMemory::scratch_bytes})
     memory_.*figure = std::max(memory_.*figure, run.*figure);
+}
+
+double Profile::team_seconds() const {
+  double seconds = 0;
+  for (const ProfileEntry& entry : entries_) seconds += entry.team_seconds / static_cast<double>(entry.calls);
+  return seconds;
 }
 
 std::string Profile::table_by_kernel(size_t rows) const {
@@ -34,6 +42,8 @@ std::string Profile::table_by_kernel(size_t rows) const {
     ProfileEntry& kind = kinds.entries_[place->second];
     kind.nodes.insert(kind.nodes.end(), entry.nodes.begin(), entry.nodes.end());
     kind.seconds += entry.seconds / static_cast<double>(entry.calls);
+    kind.tasks += entry.tasks / entry.calls;
+    kind.team_seconds += entry.team_seconds / static_cast<double>(entry.calls);
     kind.flops += entry.flops / static_cast<double>(entry.calls);
   }
   return kinds.table(rows);
@@ -41,6 +51,9 @@ std::string Profile::table_by_kernel(size_t rows) const {
 
 std::string Profile::table(size_t rows) const {
   std::vector<ProfileEntry> slowest = entries_;
+  for (ProfileEntry& entry : slowest) {
+    if (entry.tasks > 0) entry.seconds = entry.team_seconds;
+  }
   std::ranges::stable_sort(slowest, std::greater<>(), &ProfileEntry::seconds);
   double total = 0;
   for (const ProfileEntry& entry : slowest) total += entry.seconds;
@@ -52,6 +65,7 @@ std::string Profile::table(size_t rows) const {
     const std::string rate = entry.flops > 0 ? fmt::format("{:.0f}", entry.flops / entry.seconds / 1e9) : "";
     std::string nodes = entry.nodes.empty() ? "" : entry.nodes[0];
     if (entry.nodes.size() > 1) nodes += fmt::format(" and {} more", entry.nodes.size() - 1);
+    if (entry.tasks > 0) nodes += fmt::format(", in {} tasks", entry.tasks / entry.calls);
     text += fmt::format("{:>10.4f} {:>6.1f}% {:>8}  {:<28} {}\n",
                         1e3 * entry.seconds / static_cast<double>(entry.calls), 100 * entry.seconds / total,
                         rate, entry.kernel, nodes);

@@ -56,7 +56,7 @@ struct detail::SessionState {
         options(chosen),
         team(chosen.threads),
         plans(chosen.max_plans),
-        executors(*graph, chosen.check_numerics) {}
+        executors(*graph, chosen.check_numerics, std::max(chosen.threads, usable_cores())) {}
 
   std::shared_ptr<const plan::Plan> plan_for(const plan::Request& request) {
     std::shared_ptr<const plan::Plan> plan = plans.find(request);
@@ -68,25 +68,27 @@ struct detail::SessionState {
     return plan;
   }
 
-  void run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results, Profile* profile) {
+  void run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
+           const RunOptions& given) {
     if (!plan.has_state) {
       const auto reading = values.read();
-      if (all_initialized(plan.reads)) return execute(plan, feeds, results, profile);
+      if (all_initialized(plan.reads))
+        return execute(*executors.lend(plan.arena_bytes), plan, feeds, results, given);
     }
     const auto writing = values.write();
     // An initial value that is made from another variable must see that variable before training does.
     if (!plan.writes.empty()) initialize_all_built();
     initialize(plan.reads);
-    execute(plan, feeds, results, profile);
+    execute(*executors.lend(plan.arena_bytes), plan, feeds, results, given);
   }
 
   /// All stages see the same values of the variables.
-  std::vector<Tensor> run_stages(const plan::Request& request, bool has_state, Profile* profile) {
+  std::vector<Tensor> run_stages(const plan::Request& request, bool has_state, const RunOptions& given) {
     struct Uninitialized {};
     if (!has_state) {
       const auto reading = values.read();
       try {
-        return execute_stages(request, profile, [](const plan::Plan& plan) {
+        return execute_stages(request, given, [](const plan::Plan& plan) {
           if (!all_initialized(plan.reads)) throw Uninitialized();
         });
       } catch (const Uninitialized&) {
@@ -97,7 +99,7 @@ struct detail::SessionState {
     RandomCounters before;
     store.with_random_counters([&](const RandomCounters& counters) { before = counters; });
     try {
-      return execute_stages(request, profile, [&](const plan::Plan& plan) {
+      return execute_stages(request, given, [&](const plan::Plan& plan) {
         if (!plan.writes.empty()) initialize_all_built();
         initialize(plan.reads);
       });
@@ -109,15 +111,14 @@ struct detail::SessionState {
     }
   }
 
-  std::vector<Tensor> execute_stages(const plan::Request& request, Profile* profile,
+  std::vector<Tensor> execute_stages(const plan::Request& request, const RunOptions& given,
                                      const std::function<void(const plan::Plan&)>& prepare) {
-    const auto run_plan = [&](const plan::Plan& plan, std::span<const Feed> feeds) {
+    const ExecutorPool::Loan executor = executors.lend();
+    const BlockCache::Use reuse(executor->stage_values());
+    const auto run_plan = [&](const plan::Plan& plan, std::span<const Feed> feeds,
+                              std::span<Tensor> results) {
       prepare(plan);
-      std::vector<Tensor> results;
-      for (const TensorInfo& result : plan.results)
-        results.push_back(Tensor::uninitialized(result.dtype, result.shape));
-      execute(plan, feeds, results, profile);
-      return results;
+      execute(*executor, plan, feeds, results, given);
     };
     return StagedRun(
                *graph, [&](const plan::Request& part) { return plan_for(part); }, run_plan)
@@ -125,12 +126,11 @@ struct detail::SessionState {
   }
 
   /// Needs `values`, and for a plan with state needs it alone.
-  void execute(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
-               Profile* profile) {
-    const ExecutorPool::Loan executor = executors.lend();
+  void execute(Executor& executor, const plan::Plan& plan, std::span<const Feed> feeds,
+               std::span<Tensor> results, const RunOptions& given) {
     for (StoredVariable* variable : plan.writes) ++variable->version;
     const TeamLease lease(&team);
-    executor->run(plan, feeds, results, profile);
+    executor.run(plan, feeds, results, given);
     for (StoredVariable* variable : plan.writes) variable->initialized = true;
     for (uint64_t* counter : plan.random_counters) ++*counter;
   }
@@ -179,9 +179,9 @@ struct detail::SessionState {
       const plan::Request request{.targets = {&graph->variables[index->second].initializer, 1}};
       const auto plan = plan::make_plan(*graph, request, options, store);
       if (plan->stage) {
-        execute_stages(request, nullptr, [&](const plan::Plan& part) { initialize(part.reads); });
+        execute_stages(request, {}, [&](const plan::Plan& part) { initialize(part.reads); });
       } else if (all_initialized(plan->reads)) {
-        execute(*plan, {}, {}, nullptr);
+        execute(*executors.lend(), *plan, {}, {}, {});
       } else {
         pending.insert(pending.end(), plan->reads.begin(), plan->reads.end());
       }
@@ -233,8 +233,7 @@ void Session::execute(detail::RunCall& call) {
                               targets};
   const auto plan = state_->plan_for(request);
   if (plan->stage) {
-    const std::vector<Tensor> results =
-        state_->run_stages(request, plan->stage->has_state, call.options.profile);
+    const std::vector<Tensor> results = state_->run_stages(request, plan->stage->has_state, call.options);
     return call.results.assign(results.begin(), results.end());
   }
   call.results.reserve(plan->results.size());
@@ -246,7 +245,7 @@ void Session::execute(detail::RunCall& call) {
       rethrow_at_node(node.type(), node.name());
     }
   }
-  state_->run(*plan, call.feeds, call.results, call.options.profile);
+  state_->run(*plan, call.feeds, call.results, call.options);
 }
 
 Tensor Session::value(const Variable& variable) {

@@ -27,7 +27,7 @@ void SessionStore::with_random_counters(const std::function<void(RandomCounters&
 }
 
 std::shared_ptr<DerivedValue> SessionStore::derived(const std::shared_ptr<const plan::Recipe>& recipe,
-                                                    const TensorInfo& form) {
+                                                    const TensorInfo& form, const Kernel& kernel) {
   const uint64_t key = recipe->hash();
   const std::lock_guard lock(lock_);
   for (auto [entry, end] = derived_.equal_range(key); entry != end; ++entry) {
@@ -40,6 +40,7 @@ std::shared_ptr<DerivedValue> SessionStore::derived(const std::shared_ptr<const 
   }
   auto created = std::make_shared<DerivedValue>();
   created->recipe = recipe;
+  created->compute = kernel.run;
   for (const int node : recipe->variables) created->variables.push_back(&variables_.at(node));
   created->value = Tensor::uninitialized(form.dtype, form.shape);
   derived_.emplace(key, created);

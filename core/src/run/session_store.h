@@ -23,6 +23,7 @@ struct DerivedValue {
   std::shared_ptr<const plan::Recipe> recipe;
   std::vector<const StoredVariable*> variables;
   Tensor value;
+  std::function<void(const Buffers&)> compute;
   /// What `source_version` was when `value` was computed.
   std::atomic<uint64_t> version = 0;
   std::mutex refresh;
@@ -42,7 +43,7 @@ class SessionStore {
   StoredVariable& variable(const detail::NodeRecord& node);
   /// The recipe's variables must have been allocated.
   std::shared_ptr<DerivedValue> derived(const std::shared_ptr<const plan::Recipe>& recipe,
-                                        const TensorInfo& form);
+                                        const TensorInfo& form, const Kernel& kernel);
   uint64_t& random_counter(uint64_t stream);
   /// Calls `use` while no counter is added. Their values are the caller's to guard.
   void with_random_counters(const std::function<void(RandomCounters&)>& use);

@@ -2,41 +2,20 @@
 
 #include "core/arithmetic.h"
 #include "core/limit_checks.h"
+#include "run/row_stack.h"
+#include "tensor/memory.h"
 
 namespace gradweave {
 namespace {
 
 constexpr int deepest_body = 64;
 
-Shape with_rows(int64_t count, const Shape& row) {
-  std::vector<int64_t> dims = row.dims();
-  dims.insert(dims.begin(), count);
-  return Shape(dims);
+/// Kernels expect their outputs to be aligned.
+bool is_written_in_place(const TensorInfo& row) {
+  return row.shape.size() * size_of(row.dtype) % memory_alignment == 0;
 }
 
-Tensor row_of(const Tensor& sequence, int64_t index) {
-  const std::vector<int64_t>& dims = sequence.shape().dims();
-  return sequence.rows(index, index + 1).reshape(Shape(std::vector(dims.begin() + 1, dims.end())));
-}
-
-/// Without rows, what `declared` leaves open counts as 0.
-Tensor stacked(const std::vector<Tensor>& rows, const TensorInfo& declared, bool reverse) {
-  if (rows.empty()) {
-    std::vector<int64_t> dims = declared.shape.has_rank() ? declared.shape.dims() : std::vector{any};
-    std::ranges::replace(dims, any, 0);
-    dims[0] = 0;
-    return {declared.dtype, Shape(dims)};
-  }
-  const int64_t count = std::ssize(rows);
-  Tensor whole = Tensor::uninitialized(rows[0].dtype(), with_rows(count, rows[0].shape()));
-  for (int64_t step = 0; step < count; ++step) {
-    if (rows[step].shape() != rows[0].shape())
-      fail("cannot stack {} from step {} on {} from step 0", rows[step].shape(), step, rows[0].shape());
-    copy_elements(whole.dtype(), rows[step].data(), row_of(whole, reverse ? count - 1 - step : step).data(),
-                  rows[step].size());
-  }
-  return whole;
-}
+Tensor like(const TensorInfo& info) { return Tensor::uninitialized(info.dtype, info.shape); }
 
 }  // namespace
 
@@ -45,10 +24,13 @@ void StagedRun::Body::feed(detail::Edge edge, Tensor value) {
   feeds.emplace_back(Output(), std::move(value));
 }
 
-std::vector<Tensor> StagedRun::run(plan::Request request) {
-  for (Body next;;) {
-    const std::shared_ptr<const plan::Plan> plan = planner_(request);
-    std::vector<Tensor> results = runner_(*plan, request.feeds);
+std::vector<Tensor> StagedRun::run(plan::Request request) { return run_from(planner_(request), request); }
+
+std::vector<Tensor> StagedRun::run_from(std::shared_ptr<const plan::Plan> plan, plan::Request request) {
+  for (Body next;; plan = planner_(request)) {
+    std::vector<Tensor> results(plan->results.size());
+    std::ranges::transform(plan->results, results.begin(), like);
+    runner_(*plan, request.feeds, results);
     if (!plan->stage) return results;
 
     std::vector<Tensor> values;
@@ -117,32 +99,66 @@ std::vector<Tensor> StagedRun::loop(const detail::NodeRecord& node, const Contro
     body.feed(node.inputs[layout.arguments + index - layout.states], inputs[index]);
   const std::span<Feed> arguments = std::span(body.feeds).subspan(first_argument);
 
-  // For each output after the last states, what is to be stacked.
-  std::vector<std::vector<Tensor>> collected(rows + states);
-  uint64_t collected_bytes = 0;
+  // The body gives whether to go on, the next states, and those rows that are wanted.
+  const auto is_true = [&](size_t input) {
+    const Tensor& value = graph_.info(node.inputs[input]).value;
+    return value && value.item<bool>();
+  };
+  const int64_t certain_steps = is_true(1) && is_true(layout.results) ? steps : any;
+  std::vector<detail::Edge> fetches(&node.inputs[layout.results], &node.inputs[layout.results] + 1 + states);
+  std::map<size_t, RowStack> stacks;
+  for (const size_t output : wanted) {
+    if (output >= states && output < 2 * states + rows)
+      stacks.try_emplace(output, node.outputs[output], certain_steps, reverse);
+  }
+  for (const auto& [output, stack] : stacks) {
+    if (output < states + rows) fetches.push_back(node.inputs[layout.results + 1 + output]);
+  }
+  const plan::Request request{body.feeds, body.fed, fetches};
+
+  std::shared_ptr<const plan::Plan> plan;
+  std::vector<Tensor> results(fetches.size());
   int64_t step = 0;
   for (bool go = inputs[1].item<bool>(); go && step < steps; ++step) {
     ++loop_steps_;
     check_limit(&Limits::loop_steps, loop_steps_, "a run with {} steps of loops", loop_steps_);
     for (size_t index = 0; index < sequences.size(); ++index)
       arguments[states + index].value = row_of(sequences[index], reverse ? steps - 1 - step : step);
-    std::vector<Tensor> results = run({body.feeds, body.fed, std::span(node.inputs).subspan(layout.results)});
-    for (const size_t output : wanted) {
-      if (output < states || output >= states + collected.size()) continue;
-      const Tensor& row =
-          output < states + rows ? results[1 + output] : arguments[output - states - rows].value;
-      collected_bytes += collected[output - states].emplace_back(row).byte_size() + sizeof(TensorInfo);
-      check_limit(&Limits::run_bytes, collected_bytes, "a loop that stacks {} bytes", collected_bytes);
+    if (!plan) plan = planner_(request);
+    if (plan->stage) {
+      results = run_from(plan, request);
+    } else {
+      // From the third step on, the states take the place of those before the last.
+      for (size_t place = 0; place <= states; ++place) {
+        if (step < 2 || results[place].shape() != plan->results[place].shape)
+          results[place] = like(plan->results[place]);
+      }
+      for (size_t place = 1 + states; auto& [output, stack] : stacks) {
+        if (output >= states + rows) break;
+        const TensorInfo& row = plan->results[place];
+        results[place++] = is_written_in_place(row) ? stack.add(row.shape) : like(row);
+      }
+      runner_(*plan, body.feeds, results);
+    }
+    for (size_t place = 1 + states; auto& [output, stack] : stacks) {
+      if (output >= states + rows) stack.add_copy(arguments[output - states - rows].value);
+      if (output < states + rows && (plan->stage || !is_written_in_place(plan->results[place])))
+        stack.add_copy(results[place]);
+      ++place;
     }
     go = results[0].item<bool>();
-    for (size_t state = 0; state < states; ++state) arguments[state].value = std::move(results[1 + state]);
+    bool keeps_plan = !plan->stage && plan->fixed_feeds.empty();
+    for (size_t state = 0; state < states; ++state) {
+      keeps_plan &= arguments[state].value.shape() == results[1 + state].shape();
+      std::swap(arguments[state].value, results[1 + state]);
+    }
+    if (!keeps_plan) plan = nullptr;
   }
 
-  std::vector<Tensor> outputs;
-  for (const Feed& state : arguments.first(states)) outputs.push_back(state.value);
-  for (const std::vector<Tensor>& parts : collected)
-    outputs.push_back(stacked(parts, node.outputs[outputs.size()], reverse));
-  outputs.push_back(Tensor::scalar(step));
+  std::vector<Tensor> outputs(node.outputs.size());
+  for (size_t state = 0; state < states; ++state) outputs[state] = arguments[state].value;
+  for (auto& [output, stack] : stacks) outputs[output] = stack.whole();
+  outputs.back() = Tensor::scalar(step);
   return outputs;
 }
 

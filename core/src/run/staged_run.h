@@ -9,7 +9,7 @@ namespace gradweave {
 class StagedRun {
  public:
   using Planner = std::function<std::shared_ptr<const plan::Plan>(const plan::Request&)>;
-  using Runner = std::function<std::vector<Tensor>(const plan::Plan&, std::span<const Feed>)>;
+  using Runner = std::function<void(const plan::Plan&, std::span<const Feed>, std::span<Tensor> results)>;
 
   StagedRun(const detail::GraphState& graph, Planner planner, Runner runner)
       : graph_(graph), planner_(std::move(planner)), runner_(std::move(runner)) {}
@@ -25,6 +25,8 @@ class StagedRun {
     Feeds feeds;
   };
 
+  /// Goes on from the request's first plan.
+  std::vector<Tensor> run_from(std::shared_ptr<const plan::Plan> plan, plan::Request request);
   std::vector<Tensor> call(const detail::NodeRecord& node, std::vector<Tensor> inputs,
                            std::span<const int> wanted);
   std::vector<Tensor> loop(const detail::NodeRecord& node, const ControlLayout& layout,

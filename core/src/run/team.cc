@@ -8,6 +8,7 @@
 
 #include "core/workers.h"
 #include "run/helpers.h"
+#include "run/task_clock.h"
 
 namespace gradweave {
 namespace {
@@ -61,7 +62,11 @@ bool Team::share(int64_t count, detail::TaskFunction function, const void* closu
 int worker_count() { return current_team ? current_team->size() : 1; }
 
 void detail::run_tasks(int64_t count, TaskFunction function, const void* closure) {
-  if (count > 1 && current_team && current_team->share(count, function, closure)) return;
+  if (count > 1 && current_team) {
+    if (TaskClock* clock = TaskClock::current())
+      return clock->run(count, current_team->size(), function, closure);
+    if (current_team->share(count, function, closure)) return;
+  }
   for (int64_t task = 0; task < count; ++task) function(closure, task, current_worker);
 }
 

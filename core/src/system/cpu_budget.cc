@@ -2,6 +2,7 @@
 
 #include <omp.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -55,9 +56,12 @@ std::optional<int> cgroup_cpu_quota(const std::string& root) {
   return smallest;
 }
 
-int default_thread_count() {
+int usable_cores() {
   static const int quota = cgroup_cpu_quota().value_or(INT_MAX);
-  return std::min({allowed_cpus(), omp_get_max_threads(), quota});
+  static const int cores = std::clamp(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), 1, quota);
+  return cores;
 }
+
+int default_thread_count() { return std::min({allowed_cpus(), omp_get_max_threads(), usable_cores()}); }
 
 }  // namespace gradweave

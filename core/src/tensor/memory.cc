@@ -10,6 +10,7 @@
 
 #include "core/fail.h"
 #include "core/heap.h"
+#include "tensor/block_cache.h"
 
 namespace gradweave {
 
@@ -20,6 +21,11 @@ void return_free_memory() {
 }
 
 std::shared_ptr<void> allocate(size_t bytes) {
+  std::shared_ptr<void> cached = BlockCache::take(bytes);
+  return cached ? cached : allocate_anew(bytes);
+}
+
+std::shared_ptr<void> allocate_anew(size_t bytes) {
   constexpr size_t huge_page = size_t{2} << 20;
   const size_t alignment = bytes >= huge_page ? huge_page : memory_alignment;
   size_t space = bytes + alignment;

@@ -22,6 +22,8 @@ inline constexpr size_t memory_alignment = 64;
 
 /// Uninitialised, aligned memory. Throws Error if there is not enough.
 std::shared_ptr<void> allocate(size_t bytes);
+/// The same, but never from a BlockCache.
+std::shared_ptr<void> allocate_anew(size_t bytes);
 
 #ifdef GRADWEAVE_CHECKS_ADDRESSES
 inline constexpr bool checks_addresses = true;

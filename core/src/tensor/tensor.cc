@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/limit_checks.h"
 #include "tensor/memory.h"
+#include "tensor/shelf.h"
 
 namespace gradweave {
 
@@ -35,7 +36,7 @@ Tensor Tensor::scalar(std::string text) {
 Tensor Tensor::view(DType dtype, Shape shape, void* data, std::shared_ptr<void> owner) {
   const int64_t size = shape.size();
   if (size == any) fail("a tensor needs a known shape, not {}", shape);
-  if (!data && size > 0) fail("cannot borrow a tensor of shape {} from a null pointer", shape);
+  if (!data && !owner && size > 0) fail("cannot borrow a tensor of shape {} from a null pointer", shape);
   Tensor tensor;
   tensor.array_ = std::make_shared<Array>(Array{dtype, std::move(shape), size, data, std::move(owner)});
   return tensor;
@@ -49,8 +50,10 @@ void Tensor::throw_empty() { fail("this Tensor is empty: it was never given a va
 
 void* Tensor::data_as(DType wanted) const {
   if (wanted != dtype()) fail("the tensor holds {}, not {}", dtype(), wanted);
-  return array().data;
+  return address();
 }
+
+void* Tensor::shelved_address() const { return detail::Shelf::fetch(*this); }
 
 Tensor Tensor::clone() const {
   Tensor copy = uninitialized(dtype(), shape());
@@ -78,7 +81,7 @@ Tensor Tensor::rows(int64_t begin, int64_t end) const {
   std::vector<int64_t> dims = shape().dims();
   const size_t row_bytes = dims[0] == 0 ? 0 : byte_size() / dims[0];
   dims[0] = end - begin;
-  return view(dtype(), Shape(std::move(dims)), static_cast<std::byte*>(array().data) + begin * row_bytes,
+  return view(dtype(), Shape(std::move(dims)), static_cast<std::byte*>(address()) + begin * row_bytes,
               array().owner);
 }
 

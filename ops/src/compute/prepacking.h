@@ -12,6 +12,8 @@ struct Prepacking {
   std::string variant;
   TensorInfo output;
   Kernel kernel;
+  /// Whether it only puts every element in another place, among zeros.
+  bool only_packs = true;
 };
 
 }  // namespace gradweave

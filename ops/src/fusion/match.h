@@ -71,8 +71,10 @@ inline bool is_tunable(const plan::Step& step) {
 
 inline plan::Value prepacked(plan::Rewriter& rewriter, const plan::Value& weights, Prepacking form) {
   if (form.name.empty()) return weights;
-  return rewriter.derive(std::move(form.name), form.variant, weights, std::move(form.output),
-                         std::move(form.kernel));
+  plan::Value packed = rewriter.derive(std::move(form.name), form.variant, weights, std::move(form.output),
+                                       std::move(form.kernel));
+  packed.step->only_packs = form.only_packs;
+  return packed;
 }
 
 }  // namespace gradweave

@@ -235,3 +235,39 @@ TEST_CASE("with few pixels and many filters, threads share the filters") {
          dice.tensor({1, side, side, 150})});
   }
 }
+
+TEST_CASE("the gradients of a convolution on few images have tasks for 64 threads, and the same bits") {
+  struct Case {
+    gw::Shape images;
+    gw::Shape filter;
+    int64_t stride = 1;
+  };
+  const Case shapes =
+      GENERATE(Case{{64, 8, 8, 64}, {3, 3, 64, 64}}, Case{{1, 28, 28, 72}, {3, 3, 72, 40}},
+               Case{{1, 15, 15, 128}, {3, 3, 128, 100}, 2}, Case{{3, 9, 9, 1100}, {5, 5, 1100, 1}});
+  Dice dice(1);
+  const std::vector inputs{dice.tensor(shapes.images), dice.tensor(shapes.filter)};
+  const Model model = [&](const std::vector<gw::Output>& in) {
+    const gw::Output y = shapes.filter[3] == 1 ? gw::depthwise_conv2d(in[0], in[1])
+                                               : gw::conv2d(in[0], in[1], {shapes.stride});
+    return gw::gradients(gw::square(gw::relu(y)), in);
+  };
+  const std::vector<gw::Tensor> alone = evaluate(model, inputs, {});
+  for (const int threads : {2, 7, 64}) {
+    const std::vector<gw::Tensor> shared = evaluate(model, inputs, {.options = {.threads = threads}});
+    for (const int gradient : {0, 1}) CHECK(relative_error(shared[gradient], alone[gradient]) == 0);
+  }
+
+  const gw::Graph g;
+  const std::vector sources{gw::placeholder(g, "x", shapes.images),
+                            gw::placeholder(g, "filter", shapes.filter)};
+  gw::Profile profile;
+  gw::Session(g, {.threads = 64})
+      .run({{sources[0], inputs[0]}, {sources[1], inputs[1]}}, model(sources),
+           gw::RunOptions{&profile, true});
+  const auto gradients = std::ranges::find_if(profile.entries(), [](const gw::ProfileEntry& entry) {
+    return entry.kernel.ends_with("ConvGradients");
+  });
+  REQUIRE(gradients != profile.entries().end());
+  CHECK(gradients->tasks >= 64);
+}

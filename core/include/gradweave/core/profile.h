@@ -19,11 +19,15 @@ struct ProfileEntry {
   double flops = 0;
   /// The size of its outputs in one call.
   int64_t output_bytes = 0;
+  /// With `RunOptions::time_tasks`: the tasks that it was cut into, and its time if each of the session's
+  /// threads had a core, and neither waited for memory nor for the others' signals.
+  int64_t tasks = 0;
+  double team_seconds = 0;
 };
 
 /// The memory that a run works with.
 struct ProfileMemory {
-  /// The variables and constants that it reads.
+  /// The variables and constants that it reads, but for those that are kept only in packed form.
   int64_t weight_bytes = 0;
   /// What the session keeps of them in another form, such as packed weights.
   int64_t derived_bytes = 0;
@@ -43,7 +47,10 @@ class Profile {
   /// The largest of each figure over the runs.
   const ProfileMemory& memory() const { return memory_; }
   void add_memory(const ProfileMemory& run);
-  /// The `rows` slowest kernels, with time per call, share and GFLOP/s.
+  /// The entries' `team_seconds` for one call of each.
+  double team_seconds() const;
+  /// The `rows` slowest kernels, with time per call, share and GFLOP/s. Where tasks were timed, the times are
+  /// the team's, and each row has its tasks.
   std::string table(size_t rows = 25) const;
   /// The same with one row for each kind of kernel, whose time is that of one call of all its steps.
   std::string table_by_kernel(size_t rows = 25) const;

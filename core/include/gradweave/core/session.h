@@ -24,6 +24,8 @@ struct SessionOptions {
 struct RunOptions {
   /// Receives the time of each kernel.
   Profile* profile = nullptr;
+  /// For the profile: does all tasks on the calling thread, and times each.
+  bool time_tasks = false;
 };
 
 /// The value of one tensor for one run. A plain number takes the tensor's dtype.

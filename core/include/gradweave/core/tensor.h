@@ -9,6 +9,10 @@
 
 namespace gradweave {
 
+namespace detail {
+class Shelf;
+}
+
 /// A row-major array in memory. Copies of a Tensor share their storage; `clone()` copies it.
 class Tensor {
  public:
@@ -46,8 +50,8 @@ class Tensor {
   const Shape& shape() const { return array().shape; }
   int64_t size() const { return array().size; }
   size_t byte_size() const { return static_cast<size_t>(size()) * size_of(dtype()); }
-  void* data() { return array().data; }
-  const void* data() const { return array().data; }
+  void* data() { return address(); }
+  const void* data() const { return address(); }
 
   /// The elements in place. T must be the tensor's own type. On a temporary, use `to_vector`.
   template <class T>
@@ -85,10 +89,13 @@ class Tensor {
   Tensor rows(int64_t begin, int64_t end) const;
 
  private:
+  friend class detail::Shelf;
+
   struct Array {
     DType dtype;
     Shape shape;
     int64_t size;
+    /// Null if the owner is a Shelf.
     void* data;
     std::shared_ptr<void> owner;
   };
@@ -100,6 +107,8 @@ class Tensor {
     if (!array_) throw_empty();
     return *array_;
   }
+  void* address() const { return array().data ? array_->data : shelved_address(); }
+  void* shelved_address() const;
   void* data_as(DType dtype) const;
   void read_item(DType dtype, void* value) const;
 

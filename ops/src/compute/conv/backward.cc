@@ -1,6 +1,7 @@
 // The gradients of a convolution's input, filter and bias as one step. A few images at a time, it takes the
 // incoming gradient through the ReLU's gate and the pool, in scratch. The sums over the batch are made in
-// chunks that the shapes alone decide, and the chunks are added in order.
+// chunks that the shapes alone decide, and the chunks are added in order. The team shares the chunks, or, if
+// they are too few, the work within each.
 #include "compute/conv/backward.h"
 
 #include <bit>
@@ -47,9 +48,20 @@ class Backward {
   }
 
   void operator()(const Buffers& data) const {
-    parallel_for(chunks_, [&](int64_t chunk, int worker) {
+    const auto run = [&](int64_t chunk, int worker) {
       run_chunk(data, chunk, data.worker_scratch<float>(worker));
-    });
+    };
+    // Within a chunk, each loop must still repay its signals.
+    constexpr double least_flops_per_chunk = 2e6;
+    const int64_t workers = worker_count();
+    const double piece_flops =
+        shape_.flops() / static_cast<double>(std::max(chunks_, shape_.batch / images_));
+    if (2 * chunks_ <= workers && (chunks_ == 1 || !from_winners_) &&
+        piece_flops > least_flops_per_chunk * static_cast<double>(chunks_)) {
+      for (int64_t chunk = 0; chunk < chunks_; ++chunk) run(chunk, 0);
+    } else {
+      parallel_for(chunks_, run);
+    }
     if (slots_.dfilter >= 0) {
       float* total = from_winners_ ? filter_part(data, chunks_) : data.out<float>(slots_.dfilter);
       sum_parts(DType::float32, filter_part(data, 0), total, chunks_, part_size_);
@@ -94,8 +106,10 @@ class Backward {
     const int64_t count = piece.images * incoming_size_;
     const float* dy = data.in<float>(0) + image * incoming_size_;
     if (slots_.gate >= 0) {
-      const void* operands[] = {dy, data.in<float>(slots_.gate) + image * incoming_size_};
-      gate_(operands, scratch + scratch_.gated, count, 0);
+      share_evenly(count, 1024, [&](int64_t begin, int64_t end) {
+        const void* operands[] = {dy + begin, data.in<float>(slots_.gate) + image * incoming_size_ + begin};
+        gate_(operands, scratch + scratch_.gated + begin, end - begin, 0);
+      });
       dy = scratch + scratch_.gated;
     }
     if (slots_.dbias >= 0) {
@@ -117,10 +131,10 @@ class Backward {
     if (slots_.dx < 0 && !method_sums_filter_) return;
 
     piece.dy = slots_.winners < 0 ? dy : scratch + scratch_.unpooled;
-    for (int64_t index = 0; slots_.winners >= 0 && index < piece.images; ++index) {
+    parallel_for(slots_.winners >= 0 ? piece.images : 0, [&](int64_t index, int) {
       kernel_table().tuned.unpool2x2(pool_, dy + index * incoming_size_, winners(index),
                                      scratch + scratch_.unpooled + index * shape_.output_size());
-    }
+    });
     if (slots_.dx >= 0) {
       piece.filter = data.in<float>(slots_.filter);
       piece.dx = data.out<float>(slots_.dx) + image * shape_.input_size();

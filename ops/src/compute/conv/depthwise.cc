@@ -63,13 +63,7 @@ class Depthwise : public ConvMethod {
     constexpr int64_t piece_outputs = 64 * 1024;
     return piece_of(std::max<int64_t>(piece_outputs / channels_, 1), shape.output_pixels());
   }
-  int64_t scratch_size() const override {
-    return round_up(shape.patch_size() * static_cast<int64_t>(sizeof(kernels::Tap) / sizeof(float)), 16);
-  }
-  int64_t sums_size() const override { return shape.filter.size(); }
-  void finish_sums(const float* sums, float* dfilter) const override {
-    std::copy_n(sums, sums_size(), dfilter);
-  }
+  int64_t scratch_size() const override { return taps_size() * ceil_div(channels_, least_channels); }
   Prepacking prepare_filter(bool /*forward*/) const override { return {}; }
 
   void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue, float* y,
@@ -86,30 +80,44 @@ class Depthwise : public ConvMethod {
   }
 
   void backward(const BackwardPiece& piece, float* scratch) const override {
-    if (piece.x && !piece.resumes) std::fill_n(piece.filter_sums, sums_size(), 0.0F);
+    if (piece.x && !piece.resumes) zero_shared(piece.filter_sums, sums_size());
+    share_evenly(channels_, least_channels, [&](int64_t begin, int64_t end) {
+      for (int64_t image = 0; image < piece.images; ++image)
+        backward_image(piece, image, begin, end - begin, scratch + begin / least_channels * taps_size());
+    });
+  }
+
+ private:
+  /// Of one task: a line of the cache.
+  static constexpr int64_t least_channels = 16;
+
+  /// Both gradients move down the image together, and so share the rows of dy in the cache.
+  void backward_image(const BackwardPiece& piece, int64_t image, int64_t channel, int64_t count,
+                      float* scratch) const {
     const auto& [y, x, channels] = shape.window;
-    for (int64_t image = 0; image < piece.images; ++image) {
-      const float* dy = piece.dy + image * shape.output_size();
-      const int64_t input = image * shape.input_size();
-      // Both gradients move down the image together, and so share the rows of dy in the cache.
-      for (int64_t row = 0, input_row = 0; row < y.output; ++row) {
-        if (piece.x) {
-          for_each_run(forward_, row, scratch, [&](const kernels::PixelRun& run, int64_t column) {
-            tuned_.add_depthwise_filter_gradient(
-                run, piece.x + input, dy + (row * width() + column) * channels_, piece.filter_sums);
-          });
-        }
-        for (; piece.dx && input_row < y.input * (row + 1) / y.output; ++input_row) {
-          float* dx = piece.dx + input + input_row * x.input * channels;
-          for_each_run(backward_, input_row, scratch, [&](const kernels::PixelRun& run, int64_t column) {
-            tuned_.depthwise(run, dy, piece.filter, {}, dx + column * channels_);
-          });
-        }
+    const float* dy = piece.dy + image * shape.output_size() + channel;
+    const int64_t input = image * shape.input_size() + channel;
+    for (int64_t row = 0, input_row = 0; row < y.output; ++row) {
+      if (piece.x) {
+        for_each_run(forward_, row, scratch, [&](kernels::PixelRun run, int64_t column) {
+          run.channels = count;
+          tuned_.add_depthwise_filter_gradient(
+              run, piece.x + input, dy + (row * width() + column) * channels_, piece.filter_sums + channel);
+        });
+      }
+      for (; piece.dx && input_row < y.input * (row + 1) / y.output; ++input_row) {
+        float* dx = piece.dx + input + input_row * x.input * channels;
+        for_each_run(backward_, input_row, scratch, [&](kernels::PixelRun run, int64_t column) {
+          run.channels = count;
+          tuned_.depthwise(run, dy, piece.filter + channel, {}, dx + column * channels_);
+        });
       }
     }
   }
 
- private:
+  int64_t taps_size() const {
+    return round_up(shape.patch_size() * static_cast<int64_t>(sizeof(kernels::Tap) / sizeof(float)), 16);
+  }
   int64_t width() const { return shape.window.x.output; }
 
   /// Calls `visit(run, its first column)`. The taps are counted from the start of the source image.

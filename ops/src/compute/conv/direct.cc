@@ -1,6 +1,6 @@
 // Convolution as one product whose rows are the patches of a padded image, read in place: element (pixel,
 // tap) lies at the sum of two listed offsets. The filter's gradient is the same product with the two lists
-// swapped. The input's gradient is added to a padded image, one row of taps at a time. Each group
+// swapped. The input's gradient is added to a padded image, one run of taps at a time. Each group
 // has products of its own.
 #include "compute/conv/method.h"
 
@@ -19,7 +19,7 @@ class Direct : public ConvMethod {
       : ConvMethod(convolution),
         row_size_(checked_product(padded_length(window_.x), window_.channels)),
         image_size_(checked_product(padded_length(window_.y), row_size_)),
-        runs_(window_.y.size * (window_.x.dilation == 1 && shape.groups == 1 ? 1 : window_.x.size)) {
+        runs_(window_.y.size * (joins_taps() ? 1 : window_.x.size)) {
     constexpr int64_t piece_outputs = 24 * 1024;
     piece_ = piece_of(std::max<int64_t>(piece_outputs / shape.filters, 192), shape.output_pixels());
     for (int64_t image = 0; image < piece_.images; ++image) {
@@ -47,10 +47,6 @@ class Direct : public ConvMethod {
   }
   int64_t scratch_size() const override {
     return padded_size() + band * round_up(shape.group_filters(), tuned_.panel);
-  }
-  int64_t sums_size() const override { return shape.filter.size(); }
-  void finish_sums(const float* sums, float* dfilter) const override {
-    std::copy_n(sums, sums_size(), dfilter);
   }
 
   Prepacking prepare_filter(bool forward) const override {
@@ -93,6 +89,10 @@ class Direct : public ConvMethod {
   /// The gradients take this many output pixels at a time.
   static constexpr int64_t band = 252;
 
+  /// Whether a row of taps is one run, which fills the panels where channels would not.
+  bool joins_taps() const {
+    return window_.x.dilation == 1 && shape.groups == 1 && window_.channels % tuned_.panel != 0;
+  }
   bool needs_padding() const { return image_size_ != shape.input_size(); }
   int64_t padded_size() const {
     return needs_padding() ? round_up(checked_product(piece_.images, image_size_), 16) : 0;
@@ -104,14 +104,11 @@ class Direct : public ConvMethod {
     return shape.group_filters() * round_up(shape.patch_size() / runs_, tuned_.panel);
   }
 
-  /// Calls `visit(place in the images, place in the padded ones)` for input rows `begin` up to `end`.
-  template <class Visit>
-  void for_each_row(int64_t image, int64_t begin, int64_t end, const Visit& visit) const {
-    for (int64_t row = std::max<int64_t>(begin, 0); row < std::min(end, window_.y.input); ++row) {
-      visit(
-          (image * window_.y.input + row) * window_.x.input * window_.channels,
-          image * image_size_ + (row + window_.y.padding) * row_size_ + window_.x.padding * window_.channels);
-    }
+  int64_t plain_row_size() const { return window_.x.input * window_.channels; }
+  /// Of an input row, counted over all images.
+  int64_t padded_place(int64_t row) const {
+    return row / window_.y.input * image_size_ + (row % window_.y.input + window_.y.padding) * row_size_ +
+           window_.x.padding * window_.channels;
   }
 
   const float* padded(const Piece& piece, const float* x, float* scratch) const {
@@ -119,12 +116,15 @@ class Direct : public ConvMethod {
     const kernels::WindowAxis& y = window_.y;
     const int64_t begin = piece.first_row * y.stride;
     const int64_t end = begin + (piece.rows - 1) * y.stride + (y.size - 1) * y.dilation + 1;
-    for (int64_t image = 0; image < piece.images; ++image) {
-      std::fill_n(scratch + image * image_size_ + begin * row_size_, (end - begin) * row_size_, 0.0F);
-      for_each_row(image, begin - y.padding, end - y.padding, [&](int64_t plain, int64_t place) {
-        std::copy_n(x + plain, window_.x.input * window_.channels, scratch + place);
-      });
-    }
+    share_evenly(piece.images * (end - begin), 1, [&](int64_t first, int64_t last) {
+      for (int64_t done = first; done < last; ++done) {
+        const int64_t image = done / (end - begin), row = begin + done % (end - begin);
+        std::fill_n(scratch + image * image_size_ + row * row_size_, row_size_, 0.0F);
+        if (row < y.padding || row - y.padding >= y.input) continue;
+        const int64_t plain = image * y.input + row - y.padding;
+        std::copy_n(x + plain * plain_row_size(), plain_row_size(), scratch + padded_place(plain));
+      }
+    });
     return scratch;
   }
 
@@ -138,10 +138,13 @@ class Direct : public ConvMethod {
       for (int64_t group = 0; group < shape.groups; ++group) {
         kernels::Panels dy{piece.dy + first * filters + group * columns, filters, panel};
         if (columns % (panel / 2) != 0 || filters > 4 * panel) {
-          tuned_.pack({dy.data, filters}, depth, columns, scratch + padded_size());
+          share_evenly(columns, panel, [&](int64_t begin, int64_t end) {
+            tuned_.pack({dy.data + begin, filters}, depth, end - begin,
+                        scratch + padded_size() + begin * depth);
+          });
           dy = {scratch + padded_size(), panel, depth * panel};
         }
-        tuned_.multiply({.a = x + group * shape.group_channels(),
+        multiply_shared({.a = x + group * shape.group_channels(),
                          .a_rows = {0, taps_.data()},
                          .a_depth = {0, &pixels_[first]},
                          .b = dy,
@@ -157,29 +160,32 @@ class Direct : public ConvMethod {
 
   void input_gradient(const BackwardPiece& piece, float* scratch) const {
     float* sums = needs_padding() ? scratch : piece.dx;
-    std::fill_n(sums, piece.images * image_size_, 0.0F);
+    zero_shared(sums, piece.images * image_size_);
     const int64_t filters = shape.filters;
     const int64_t depth = shape.group_filters();
     const int64_t run_length = shape.patch_size() / runs_;
     for (int64_t first = 0, pixels = piece.images * shape.output_pixels(); first < pixels; first += band) {
       for (int64_t run = 0; run < shape.groups * runs_; ++run) {
         const int64_t group = run / runs_;
-        tuned_.multiply({.a = piece.dy + first * filters + group * depth,
-                         .a_rows = {filters},
-                         .b = {piece.filter + run * packed_run_size(), tuned_.panel, depth * tuned_.panel},
-                         .c = sums + group * shape.group_channels() + taps_[run % runs_ * run_length],
-                         .c_rows = {0, &pixels_[first]},
-                         .rows = std::min(band, pixels - first),
-                         .columns = run_length,
-                         .depth = depth,
-                         .adds = true});
+        const kernels::PanelProduct product{
+            .a = piece.dy + first * filters + group * depth,
+            .a_rows = {filters},
+            .b = {piece.filter + run * packed_run_size(), tuned_.panel, depth * tuned_.panel},
+            .c = sums + group * shape.group_channels() + taps_[run % runs_ * run_length],
+            .c_rows = {0, &pixels_[first]},
+            .rows = std::min(band, pixels - first),
+            .columns = run_length,
+            .depth = depth,
+            .adds = true};
+        // Neighbouring pixels' runs of several taps overlap.
+        joins_taps() ? tuned_.multiply(product) : multiply_shared(product);
       }
     }
-    for (int64_t image = 0; needs_padding() && image < piece.images; ++image) {
-      for_each_row(image, 0, window_.y.input, [&](int64_t plain, int64_t place) {
-        std::copy_n(sums + place, window_.x.input * window_.channels, piece.dx + plain);
-      });
-    }
+    if (!needs_padding()) return;
+    share_evenly(piece.images * window_.y.input, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row)
+        std::copy_n(sums + padded_place(row), plain_row_size(), piece.dx + row * plain_row_size());
+    });
   }
 
   const kernels::Window& window_ = shape.window;

@@ -1,8 +1,6 @@
 // A convolution with its epilogue and pool as one step. Before a pool, a piece's output stays in scratch.
 #include "compute/conv/forward.h"
 
-#include "core/workers.h"
-
 namespace gradweave {
 namespace {
 

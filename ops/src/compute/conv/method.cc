@@ -1,4 +1,7 @@
 #include "compute/conv/method.h"
+
+#include <numeric>
+
 #include "compute/strided_view.h"
 
 namespace gradweave {
@@ -21,6 +24,44 @@ void ConvMethod::pack_filter(const float* filter, int64_t sections, bool transpo
       tuned_.pack({from + column * (transposed ? filters : 1), filters, transposed}, depth,
                   std::min(width, columns - column), packed + matrix * stride + column * depth);
     }
+  });
+}
+
+void copy_shared(const float* from, int64_t count, float* to) {
+  share_evenly(count, elements_per_task / 8,
+               [&](int64_t begin, int64_t end) { std::copy(from + begin, from + end, to + begin); });
+}
+
+void zero_shared(float* values, int64_t count) {
+  share_evenly(count, elements_per_task / 8,
+               [&](int64_t begin, int64_t end) { std::fill(values + begin, values + end, 0.0F); });
+}
+
+void ConvMethod::finish_sums(const float* sums, float* dfilter) const {
+  copy_shared(sums, sums_size(), dfilter);
+}
+
+void ConvMethod::multiply_shared(const kernels::PanelProduct& whole) const {
+  const int64_t workers = worker_count();
+  if (workers == 1) return tuned_.multiply(whole);
+  constexpr int64_t tile_rows = 6;
+  const int64_t strips = ceil_div(whole.rows, tile_rows), panels = ceil_div(whole.columns, tuned_.panel);
+  const int64_t across = std::gcd(workers, panels), down = std::min(workers / across, strips);
+  parallel_for(across * down, [&](int64_t block, int) {
+    const auto row = [&](int64_t next) { return whole.rows * (block / across + next) / down; };
+    const int64_t panel = panels / across * (block % across), column = panel * tuned_.panel;
+    const auto skip = [&](kernels::Spacing& rows) {
+      if (!rows.offsets) return row(0) * rows.stride;
+      rows.offsets += row(0);
+      return int64_t{0};
+    };
+    kernels::PanelProduct part = whole;
+    part.a += skip(part.a_rows);
+    part.c += skip(part.c_rows) + column;
+    part.b.data += panel * part.b.panel_stride;
+    part.rows = row(1) - row(0);
+    part.columns = std::min(panels / across * tuned_.panel, whole.columns - column);
+    tuned_.multiply(part);
   });
 }
 

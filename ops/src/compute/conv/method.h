@@ -5,6 +5,7 @@
 
 #include "compute/isa.h"
 #include "compute/prepacking.h"
+#include "core/workers.h"
 #include "support/window.h"
 
 namespace gradweave {
@@ -33,7 +34,19 @@ struct BackwardPiece {
   bool resumes;
 };
 
-/// A way to compute a float32 convolution on one thread. Sizes count floats.
+/// Calls `task(begin, end)` for about `parts` even ranges, which begin at multiples of `unit`. It is for work
+/// whose bits do not depend on the cut.
+template <class Task>
+void share_evenly(int64_t count, int64_t unit, const Task& task, int64_t parts = worker_count()) {
+  if (parts == 1) return task(0, count);
+  parallel_ranges(count, round_up(ceil_div(std::max<int64_t>(count, 1), parts), unit),
+                  [&](int64_t begin, int64_t end, int) { task(begin, end); });
+}
+
+void copy_shared(const float* from, int64_t count, float* to);
+void zero_shared(float* values, int64_t count);
+
+/// A way to compute a float32 convolution, a piece at a time. Sizes count floats.
 class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
  public:
   explicit ConvMethod(Convolution convolution) : shape(std::move(convolution)) {}
@@ -53,10 +66,11 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
                        float* y, float* scratch) const = 0;
 
   /// For whole images, as many as the largest piece has. The filter's gradient is summed in the method's own
-  /// form, which `finish_sums` turns into the filter's.
+  /// form, which `finish_sums` turns into the filter's. Outside a task, both share their work among the team,
+  /// with the same bits.
   virtual void backward(const BackwardPiece& piece, float* scratch) const = 0;
-  virtual int64_t sums_size() const = 0;
-  virtual void finish_sums(const float* sums, float* dfilter) const = 0;
+  virtual int64_t sums_size() const { return shape.filter.size(); }
+  virtual void finish_sums(const float* sums, float* dfilter) const;
 
   /// Cuts each group's filter into `sections` matrices of [rows, filters], and packs them, or their
   /// transposes, `stride` apart.
@@ -68,6 +82,9 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
  protected:
   /// A piece of about this many output pixels.
   Piece piece_of(int64_t pixels, int64_t image_pixels) const;
+
+  /// In blocks for the team. The rows of the result must not overlap.
+  void multiply_shared(const kernels::PanelProduct& whole) const;
 
   const kernels::Tuned& tuned_ = kernel_table().tuned;
 };

@@ -48,7 +48,8 @@ class Winograd : public ConvMethod {
                  transform(data.scratch<float>() + begin, data.out<float>() + begin, end - begin, stride);
                });
              },
-             taps * stride * sizeof(float)}};
+             taps * stride * sizeof(float)},
+            false};
   }
 
   void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue, float* y,
@@ -88,53 +89,92 @@ class Winograd : public ConvMethod {
   void backward(const BackwardPiece& piece, float* scratch) const override {
     float* inputs = scratch;
     float* outputs = scratch + frequencies_ * input_stride();
-    const int64_t panel = tuned_.panel;
-    const int64_t size = piece.images * shape.input_size();
+    // With a few tasks for each worker, the frequencies need not be a multiple of their number.
+    const int64_t slices =
+        std::min(ceil_div(4 * worker_count(), frequencies_), ceil_div(window_.channels, tuned_.panel));
+    const int64_t width = round_up(ceil_div(window_.channels, slices), tuned_.panel);
+    const int64_t across = ceil_div(window_.channels, width);
     for_each_group(
         {piece.images, 0, window_.y.output}, [&](const kernels::Tiles& in, const kernels::Tiles& out) {
-          transforms_.transform_output_gradient(out, piece.dy, zeros_.data(), outputs);
-          if (piece.x) transforms_.transform_input(in, piece.x, zeros_.data(), inputs);
-          for (int64_t frequency = 0; frequency < frequencies_; ++frequency) {
-            float* x = inputs + frequency * in.frequency_stride;
-            const float* dy = outputs + frequency * out.frequency_stride;
-            if (piece.x) {
-              tuned_.multiply({.a = x,
-                               .a_depth = {channels_},
-                               .b = {dy, filters_, panel},
-                               .c = piece.filter_sums + frequency * filter_stride(true),
-                               .c_rows = {filters_},
-                               .rows = window_.channels,
-                               .columns = filters_,
-                               .depth = in.count,
-                               .adds = piece.resumes || in.first > 0,
-                               .prefetch = share(piece.x + size, size, frequency)});
-            }
-            // The input's gradient takes the place of the input, which is still in the cache.
-            if (piece.dx) {
-              tuned_.multiply(
-                  {.a = dy,
-                   .a_rows = {filters_},
-                   .b = {piece.filter + frequency * filter_stride(false), panel, shape.filters * panel},
-                   .c = x,
-                   .c_rows = {channels_},
-                   .rows = in.count,
-                   .columns = channels_,
-                   .depth = shape.filters});
-            }
-          }
-          if (piece.dx && in.first == 0) std::fill_n(piece.dx, size, 0.0F);
-          if (piece.dx) transforms_.add_input_gradient(in, inputs, piece.dx);
+          share_evenly(in.count, 1, [&](int64_t begin, int64_t end) {
+            transforms_.transform_output_gradient(some_of(out, begin, end), piece.dy, zeros_.data(),
+                                                  outputs + begin * filters_);
+            if (piece.x)
+              transforms_.transform_input(some_of(in, begin, end), piece.x, zeros_.data(),
+                                          inputs + begin * channels_);
+          });
+          parallel_for(frequencies_ * across, [&](int64_t task, int) {
+            const int64_t frequency = task / across, channel = task % across * width;
+            multiply_gradients(piece, in, frequency, channel, width, inputs + frequency * in.frequency_stride,
+                               outputs + frequency * out.frequency_stride);
+          });
+          if (piece.dx && in.first == 0) zero_shared(piece.dx, piece.images * shape.input_size());
+          if (piece.dx) add_input_gradient(in, inputs, piece.dx);
         });
   }
 
   void finish_sums(const float* sums, float* dfilter) const override {
-    for (int64_t channel = 0; channel < window_.channels; ++channel) {
-      transforms_.filter_gradients(sums + channel * filters_, dfilter + channel * shape.filters,
-                                   shape.filters, filter_stride(true), window_.channels * shape.filters);
-    }
+    share_evenly(window_.channels, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t channel = begin; channel < end; ++channel) {
+        transforms_.filter_gradients(sums + channel * filters_, dfilter + channel * shape.filters,
+                                     shape.filters, filter_stride(true), window_.channels * shape.filters);
+      }
+    });
   }
 
  private:
+  static kernels::Tiles some_of(kernels::Tiles tiles, int64_t begin, int64_t end) {
+    tiles.first += begin;
+    tiles.count = end - begin;
+    return tiles;
+  }
+
+  /// For one frequency, and up to `width` of the input's channels.
+  void multiply_gradients(const BackwardPiece& piece, const kernels::Tiles& in, int64_t frequency,
+                          int64_t channel, int64_t width, float* x, const float* dy) const {
+    const int64_t panel = tuned_.panel, size = piece.images * shape.input_size();
+    if (piece.x) {
+      tuned_.multiply({.a = x + channel,
+                       .a_depth = {channels_},
+                       .b = {dy, filters_, panel},
+                       .c = piece.filter_sums + frequency * filter_stride(true) + channel * filters_,
+                       .c_rows = {filters_},
+                       .rows = std::min(width, window_.channels - channel),
+                       .columns = filters_,
+                       .depth = in.count,
+                       .adds = piece.resumes || in.first > 0,
+                       .prefetch = share(piece.x + size, size, frequency)});
+    }
+    // The input's gradient takes the place of the input, which is still in the cache.
+    if (piece.dx) {
+      tuned_.multiply({.a = dy,
+                       .a_rows = {filters_},
+                       .b = {piece.filter + frequency * filter_stride(false) + channel * shape.filters, panel,
+                             shape.filters * panel},
+                       .c = x + channel,
+                       .c_rows = {channels_},
+                       .rows = in.count,
+                       .columns = std::min(width, channels_ - channel),
+                       .depth = shape.filters});
+    }
+  }
+
+  /// The tiles of one image overlap, so only images and channels can be shared out.
+  void add_input_gradient(const kernels::Tiles& in, const float* inputs, float* dx) const {
+    const int64_t per_image = down_ * across_, first_image = in.first / per_image;
+    const int64_t images = ceil_div(in.first + in.count, per_image) - first_image;
+    const int64_t width = round_up(ceil_div(window_.channels, ceil_div(worker_count(), images)), 16);
+    const int64_t across = ceil_div(window_.channels, width);
+    parallel_for(images * across, [&](int64_t task, int) {
+      const int64_t start = (first_image + task / across) * per_image - in.first,
+                    channel = task % across * width;
+      const int64_t begin = std::max<int64_t>(start, 0);
+      kernels::Tiles tiles = some_of(in, begin, std::min(start + per_image, in.count));
+      tiles.used_channels = std::min(width, window_.channels - channel);
+      transforms_.add_input_gradient(tiles, inputs + begin * channels_ + channel, dx + channel);
+    });
+  }
+
   int64_t input_stride() const { return odd_lines(group_ * channels_); }
   int64_t output_stride() const { return odd_lines(group_ * filters_); }
   int64_t filter_size(bool forward) const {
