@@ -18,12 +18,12 @@ endfunction()
 
 # One library room: include/ is public, src/ is private, and internal/ is for the rooms that use it. Files are
 # compiled in batches, so even the names that are local to a file must differ within a room.
-#   gradweave_room(NAME USES <room>...)
+#   gradweave_room(NAME [EXCEPT <folder of src/ with a target of its own>] USES <room>...)
 function(gradweave_room name)
-  cmake_parse_arguments(ROOM "" "" "USES" ${ARGN})
+  cmake_parse_arguments(ROOM "" "EXCEPT" "USES" ${ARGN})
   set(target gradweave_${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} src/*.cc)
-  list(FILTER sources EXCLUDE REGEX "^src/(kernels|graph/onnx)/") # These have targets of their own.
+  list(FILTER sources EXCLUDE REGEX "^src/${ROOM_EXCEPT}/")
   add_library(${target} ${sources})
   add_library(gradweave::${name} ALIAS ${target})
   gradweave_configure(${target})

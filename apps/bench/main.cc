@@ -8,6 +8,7 @@
 #include "growth.h"
 #include "logging.h"
 #include "peak.h"
+#include "recurrent.h"
 #include "scaling.h"
 
 namespace gradweave::bench {
@@ -47,7 +48,7 @@ void list() {
         workload.name, workload.input, workload.layers, workload.optimizer, workload.rate, workload.is_extra);
   }
   for (const auto& [name, measure] : other_measurements()) fmt::print("{{\"workload\": \"{}\"}}\n", name);
-  for (const char* name : {"fit", "growth"}) fmt::print("{{\"workload\": \"{}\"}}\n", name);
+  for (const char* name : {"fit", "growth", "recurrent"}) fmt::print("{{\"workload\": \"{}\"}}\n", name);
 }
 
 void report(const std::string& name, const Settings& settings) {
@@ -55,6 +56,8 @@ void report(const std::string& name, const Settings& settings) {
     fmt::print("{{\"workload\": \"{}\", \"ms\": {:.5g}}}\n", name, other->second(settings));
   } else if (name == "fit") {
     report_fit_overhead(settings);
+  } else if (name == "recurrent") {
+    report_recurrent(settings);
   } else if (name == "growth") {
     report_growth();
   } else {
@@ -81,6 +84,7 @@ int run(int count, char** arguments) {
   app.add_option("--threads", settings.threads, "By default, all that are free to use")
       ->check(CLI::NonNegativeNumber);
   app.add_flag("--profile", settings.profile, "Also print the time of each kernel to standard error");
+  app.add_flag("--time-tasks", settings.time_tasks, "Give the least time on a core for each thread instead");
   app.add_flag("--list", lists, "Describe all workloads");
   app.add_flag("--peak", peaks, "Measure the processor's multiply-add peak");
   app.add_option("--write-batches", batches, "Write each workload's batches to this folder, for the peers");

@@ -85,12 +85,24 @@ TEST_CASE("a body draws anew in each step, and a run that fails in a late stage 
   CHECK(values == untouched.run(draws).to_vector<float>());
   CHECK(values[0] != values[1]);
   CHECK(sum.item<float>() == values[1]);
-  CHECK_THAT(error_of([&] {
-               gw::gradient(count_up_to(
-                                place, [](const gw::Output& x) { return gw::dropout(x, 0.5); }, total)[1],
-                            total);
-             }),
-             says("draws random numbers"));
+}
+
+TEST_CASE("a gradient sees the random numbers of its loop or its branch, or is refused") {
+  const gw::Graph g;
+  const gw::Output x = gw::fill(g, {64}, 1), limit = gw::placeholder(g, "limit", {}, gw::DType::int32);
+  const auto drop = [](const gw::Output& given) { return gw::dropout(given, 0.25); };
+  const auto drop_twice = [&](const gw::Output& given) { return count_up_to(limit, drop, given)[1]; };
+  const auto drop_if = [&](const gw::Output& given) {
+    return gw::cond(
+        gw::greater(limit, 0), [&] { return Tensors{drop(given)}; }, [&] { return Tensors{given}; })[0];
+  };
+  for (const gw::Output& y : {drop_twice(x), drop_if(x), count_up_to(limit, drop_if, x)[1]}) {
+    const auto [kept, slopes] = gw::Session(g).run({{limit, 2}}, y, gw::gradient(y, x));
+    CHECK(kept.to_vector<float>() == slopes.to_vector<float>());
+    CHECK(std::ranges::count(kept.values<float>(), 0) > 0);
+  }
+  CHECK_THAT(error_of([&] { gw::gradient(count_up_to(limit, drop_twice, x)[1], x); }),
+             says("could not draw the numbers"));
 }
 
 TEST_CASE("writes come after all that decides a shape or a loop") {

@@ -2,6 +2,7 @@
 #include <gradweave/ops.h>
 #include <gradweave/summary.h>
 
+#include "core/control.h"
 #include "graph/onnx/export.h"
 #include "graph/tensorflow/export.h"
 #include "graphs.h"
@@ -21,10 +22,18 @@ gw::Tensor some_values(gw::DType dtype, const gw::Shape& shape) {
   return values.cast(dtype);
 }
 
-/// The nodes that no other reads, the last first.
+/// The nodes that no other reads, the last first. Those in a loop's body cannot be run from outside.
 std::vector<gw::Node> ends_of(const gw::Graph& graph) {
   std::vector<gw::Node> ends = graph.nodes();
+  std::vector<bool> is_in_loop(ends.size());
   for (const gw::Node& node : graph.nodes()) {
+    std::vector<gw::Output> outer = node.inputs();
+    if (node.op().kind == gw::OpKind::control)
+      outer.resize(gw::ControlLayout(node.type(), node.attrs(), outer.size()).arguments);
+    is_in_loop[node.id()] =
+        node.type() == gw::loop_argument_type ||
+        std::ranges::any_of(outer, [&](const gw::Output& input) { return is_in_loop[input.node().id()]; });
+    if (is_in_loop[node.id()]) ends[node.id()] = {};
     for (const gw::Output& input : node.inputs()) ends[input.node().id()] = {};
     for (const gw::Node& control : node.control_inputs()) ends[control.id()] = {};
   }
@@ -65,7 +74,8 @@ void read_graph(std::string_view bytes) {
     for (gw::Session* session : {&tuned, &untuned}) session->set_value(variable, value);
   }
 
-  std::vector<gw::Node> ends = ends_of(graph);
+  const std::vector<gw::Node> ends = ends_of(graph);
+  if (ends.empty()) throw gw::Error("the graph has nothing to run");
   const bool all_ran = succeeds([&] { run(tuned, feeds, ends); });
   if (all_ran) succeeds([&] { run(untuned, feeds, ends); });
   // One bad node must not hide the others.

@@ -95,8 +95,9 @@ Files graph_seeds() {
   }
   Files files;
   for (const gw::Graph& graph : graphs) files.push_back(gw::serialize_meta_graph(graph, graph.variables()));
-  for (const char* name : {"convnet_frozen.pb", "convnet_frozen.pbtxt", "keras_frozen.pb",
-                           "tf1_convnet/model.ckpt-3.meta", "functions/saved_model.pb"}) {
+  for (const char* name :
+       {"convnet_frozen.pb", "convnet_frozen.pbtxt", "keras_frozen.pb", "tf1_convnet/model.ckpt-3.meta",
+        "functions/saved_model.pb", "frames.pb", "lowered_ops.pb"}) {
     files.push_back(content_of(std::filesystem::path(GRADWEAVE_FIXTURES) / "tensorflow" / name));
   }
   return files;

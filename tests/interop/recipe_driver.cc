@@ -210,8 +210,9 @@ std::string run_extended(const gw::Graph& graph, const Recipe& recipe) {
 /// The results of the graph that has been through a file, if it can be built on just as the original.
 std::string run_reimported(const std::string& path, const Recipe& recipe) {
   const gw::Graph graph = gw::import_graph(path);
-  // A third derivative may not exist.
-  if (recipe.order == 1 && run_extended(graph, recipe) != run_extended(build(recipe), recipe))
+  // A third derivative may not exist, and a loop comes back with other nodes.
+  const bool has_loop = std::ranges::count(graph.nodes(), "Loop", &gw::Node::type) > 0;
+  if (recipe.order == 1 && !has_loop && run_extended(graph, recipe) != run_extended(build(recipe), recipe))
     throw gw::Error("new gradients or steps differ from those on the original");
   return run(graph, recipe);
 }

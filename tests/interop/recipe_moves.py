@@ -5,6 +5,7 @@ import numpy as np
 # Those that TensorFlow and gradweave differentiate twice, and those that they differentiate once.
 SMOOTH_MOVES = []
 NETWORK_MOVES = []
+CONTROL_MOVES = []
 
 
 def move(*variants, into=SMOOTH_MOVES):
@@ -281,3 +282,17 @@ def batch_norm(cook, op):
     return cook.step(
         op, [x] + [cook.real(x.shape[-1:], 0.5, 2) for _ in range(2 if op == "batch_norm" else 4)]
     )
+
+
+@move("cond", "while_loop", into=CONTROL_MOVES)
+def with_a_branch(cook, op):
+    x = cook.operand()
+    cook.require_clear(x.array.sum(), x)
+    return cook.step(op, [x, cook.real(x.shape)], [cook.number(0, 3)])
+
+
+@move("scan", into=CONTROL_MOVES)
+def recurrence(cook, op):
+    x = cook.operand(2, 2, empty=False)
+    rows, weights = cook.real([cook.number(1, 4), *x.shape]), cook.real([x.shape[1]] * 2, -0.7, 0.7)
+    return cook.step(op, [x, rows, weights], [cook.chance(0.5)])

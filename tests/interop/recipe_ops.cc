@@ -70,6 +70,28 @@ Output weighted_sum(const Outputs& terms) {
   return add_n(sums);
 }
 
+Output branch(const Output& x, const Output& y) {
+  return cond(
+      greater(reduce_sum(x), 0), [&] { return Outputs{sin(x) * y}; },
+      [&] { return Outputs{x + square(y)}; })[0];
+}
+
+Output repeat(const Outputs& x, int steps) {
+  return while_loop([&](const Outputs& state) { return less(state[0], steps); },
+                    [&](const Outputs& state) {
+                      return Outputs{state[0] + 1, branch(state[1], x[1]) / 2};
+                    },
+                    {constant(x[0].graph(), Tensor::scalar(0)), x[0]})[1];
+}
+
+Output recur(const Outputs& x, bool reverse) {
+  const auto step = [&](const Outputs& state, const Outputs& rows) {
+    const Output next = tanh(matmul(state[0], x[2]) + rows[0]);
+    return ScanStep{{next}, {next}};
+  };
+  return scan(step, {x[0]}, {x[1]}, {.reverse = reverse}).stacked[0];
+}
+
 Output slide(const std::string& op, const Outputs& x, const Numbers& p) {
   const Size2D strides(p.at(0), p.at(1));
   const Padding padding = p.at(2) ? Padding::valid : Padding::same;
@@ -125,6 +147,9 @@ Outputs build_step(const std::string& op, const Outputs& x, const Numbers& p) {
   if (op == "layer_norm") return {layer_norm(x[0], x[1], x[2], norm)};
   if (op == "attention") return {attention(x[0], x[1], x[2], {.causal = first != 0})};
   if (op == "huber_loss") return {huber_loss(x[0], x[1])};
+  if (op == "cond") return {branch(x[0], x[1])};
+  if (op == "while_loop") return {repeat(x, first)};
+  if (op == "scan") return {recur(x, first != 0)};
   if (op == "loss") return {weighted_sum(x)};
   if (op == "moments") {
     const Moments both = moments(x[0], part(p, 1), {first != 0});

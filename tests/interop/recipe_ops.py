@@ -54,6 +54,21 @@ def spellings(tf):
         error = tf.abs(x[0] - x[1])
         return tf.reduce_mean(tf.where(error <= 1, tf.square(error) / 2, error - 0.5))
 
+    def cond(x, _):
+        return tf.cond(tf.reduce_sum(x[0]) > 0, lambda: tf.sin(x[0]) * x[1], lambda: x[0] + tf.square(x[1]))
+
+    def while_loop(x, p):
+        def step(count, state):
+            return count + 1, tf.ensure_shape(cond([state, x[1]], p) / 2, state.shape)
+
+        return tf.while_loop(lambda count, _: count < p[0], step, [0, x[0]])[1]
+
+    def scan(x, p):
+        def step(state, row):
+            return tf.ensure_shape(tf.tanh(state @ x[2] + row), state.shape)
+
+        return tf.scan(step, x[1], x[0], reverse=bool(p[0]))
+
     def loss(x, _):
         """Each element has a weight of its own."""
         weights = [tf.cos(tf.cast(tf.range(tf.size(y)), y.dtype)) for y in x]
@@ -115,6 +130,9 @@ def spellings(tf):
         "sigmoid_cross_entropy": lambda x, _: tf.nn.sigmoid_cross_entropy_with_logits(x[1], x[0]),
         "mean_squared_error": lambda x, _: tf.reduce_mean(tf.math.squared_difference(*x)),
         "huber_loss": huber_loss,
+        "cond": cond,
+        "while_loop": while_loop,
+        "scan": scan,
         "loss": loss,
     }
 

@@ -24,6 +24,16 @@ def cross_attention(layers):
     return layer, lambda x, training: layer(x, x[:, :3], attention_mask=np.array([[[True, False, True]]]))
 
 
+def masked(layer, states):
+    def call(x, training):
+        import tensorflow as tf
+
+        output, *final = layer(x, mask=x[:, :, 0] > 0.7, initial_state=[tf.constant(x[:, 0, :3])] * states)
+        return output + tf.reduce_sum(final[-1])
+
+    return layer, call
+
+
 def causal_attention(layers, causal=True):
     layer = layers.MultiHeadAttention(2, 3)
     return layer, lambda x, training: layer(x, x, use_causal_mask=causal)
@@ -47,6 +57,16 @@ LAYERS = [
     ("embedding", (3, 5), lambda k: [k.Embedding(7, 3)]),
     ("lstm", SEQUENCES, lambda k: [k.LSTM(3)]),
     ("lstm_sequences", SEQUENCES, lambda k: [k.LSTM(3, return_sequences=True)]),
+    ("gru", SEQUENCES, lambda k: [k.GRU(3)]),
+    ("gru_backwards", SEQUENCES, lambda k: [k.GRU(3, return_sequences=True, go_backwards=True)]),
+    ("masked_lstm", SEQUENCES, lambda k: masked(k.LSTM(3, return_sequences=True, return_state=True), 2)),
+    ("masked_gru", SEQUENCES, lambda k: masked(k.GRU(3, return_state=True), 1)),
+    (
+        "bidirectional_lstm",
+        SEQUENCES,
+        lambda k: masked(k.Bidirectional(k.LSTM(3, return_sequences=True, return_state=True)), 4),
+    ),
+    ("bidirectional_gru", SEQUENCES, lambda k: [k.Bidirectional(k.GRU(3))]),
     ("attention", SEQUENCES, lambda k: causal_attention(k, causal=False)),
     ("causal_attention", SEQUENCES, causal_attention),
     ("cross_attention", SEQUENCES, cross_attention),

@@ -6,6 +6,8 @@ Each recipe is built with TensorFlow's API and run by TensorFlow. These must agr
   reimported the same file run by gradweave, where new gradients and steps must give the original's bits
   imported   TensorFlow's graph, with its gradients and optimizers, run by gradweave
   derived    gradweave's gradients of TensorFlow's graph
+Where there are loops or branches, TensorFlow's file is without its gradients, and ours has other nodes once
+it is read again.
 GRADWEAVE_GRAPHS=FIRST:END tries other seeds.
 """
 
@@ -15,7 +17,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from recipe_moves import NETWORK_MOVES, SMOOTH_MOVES
+from recipe_moves import CONTROL_MOVES, NETWORK_MOVES, SMOOTH_MOVES
 from recipe_ops import build_step, spellings
 from recipes import Recipe, draw_recipe
 
@@ -25,12 +27,18 @@ RATE = 1 / 128
 TOLERANCE = {"float32": 1e-4, "float64": 1e-9}
 
 
+def has_bodies(recipe):
+    return recipe.seed % 21 in (2, 3)
+
+
 def recipe_for(tf, seed):
     recipe = Recipe(seed, "float32" if seed % 2 else "float64")
     if seed % 7 == 0:
         recipe.optimizer = OPTIMIZERS[seed // 7 % len(OPTIMIZERS)]
     elif seed % 7 == 1:
         recipe.order = 2
+    if has_bodies(recipe):
+        return draw_recipe(tf, recipe, SMOOTH_MOVES + CONTROL_MOVES * 20)
     return draw_recipe(tf, recipe, SMOOTH_MOVES + (NETWORK_MOVES * 2 if recipe.order == 1 else []))
 
 
@@ -46,7 +54,7 @@ def optimizer_for(tf, name):
     }[name]()
 
 
-def build_graph(tf, recipe):
+def build_graph(tf, recipe, path):
     """Inputs are named xN. The results are outN and gradN, or outN after `init` and two runs of `train`."""
     v1 = tf.compat.v1
     trains = recipe.optimizer != "none"
@@ -87,8 +95,13 @@ def build_graph(tf, recipe):
     results = {
         f"out{i}": x for i, x in enumerate([values[number] for number in recipe.outputs] + reals * trains)
     }
-    results |= {f"grad{i}": x for i, x in enumerate([] if trains else gradients(loss))}
-    return [tf.identity(x, name).op.name for name, x in results.items()]
+    names = [tf.identity(x, name).op.name for name, x in results.items()]
+    without_gradients = loss.graph.as_graph_def()
+    names += [tf.identity(x, f"grad{i}").op.name for i, x in enumerate([] if trains else gradients(loss))]
+    path.write_bytes(
+        (without_gradients if has_bodies(recipe) else loss.graph.as_graph_def()).SerializeToString()
+    )
+    return names
 
 
 def run_graph(tf, graph, recipe, names):
@@ -123,9 +136,8 @@ def trials(tf, run, tmp_path_factory):
     for seed in SEEDS:
         recipe = recipe_for(tf, seed)
         with tf.Graph().as_default() as graph:
-            names = build_graph(tf, recipe)
+            names = build_graph(tf, recipe, folder / f"{seed}.tf.pb")
         (folder / f"{seed}.txt").write_text(recipe.text())
-        (folder / f"{seed}.tf.pb").write_bytes(graph.as_graph_def().SerializeToString())
         found[seed] = {"recipe": recipe, "expected": run_graph(tf, graph, recipe, names)}
 
     for line in run("recipe_driver", folder, *SEEDS).stdout.splitlines():
@@ -148,6 +160,8 @@ def disagreement(trial, way):
     if isinstance(results, str):
         return results
     for name, expected in trial["expected"].items():
+        if way == "imported" and has_bodies(recipe) and name.startswith("grad"):
+            continue
         actual, expected = np.asarray(results[name]), np.asarray(expected)
         if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
             return f"{name} is {actual.dtype} {actual.shape}, not {expected.dtype} {expected.shape}"

@@ -109,3 +109,105 @@ def test_a_saved_model_of_tensorflow_1(tf, run, tmp_path):
         session.run(v1.global_variables_initializer())
         v1.saved_model.simple_save(session, str(tmp_path / "model"), {"rows": source}, {"scores": y})
         assert_close(ours(run, tmp_path / "model", [x]), session.run(y, {source: x}))
+
+
+SEQUENCES, IMAGES, VOLUMES = (3, 6, 4), (2, 8, 8, 4), (2, 4, 6, 6, 2)
+LAYERS = {
+    "LSTM": (SEQUENCES, lambda k, x: k.LSTM(5)(k.LSTM(4, return_sequences=True, go_backwards=True)(x))),
+    "Bidirectional": (
+        SEQUENCES,
+        lambda k, x: k.Bidirectional(k.GRU(5, return_sequences=True))(k.Masking()(x)),
+    ),
+    "MultiHeadAttention": (SEQUENCES, lambda k, x: k.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True)),
+    "Conv1D": (SEQUENCES, lambda k, x: k.Conv1D(3, 2, padding="causal", dilation_rate=2)(x)),
+    "GRU": (SEQUENCES, lambda k, x: k.GRU(5, reset_after=False)(x)),
+    "SimpleRNN": (SEQUENCES, lambda k, x: k.SimpleRNN(5, return_sequences=True)(x)),
+    "RNN": (SEQUENCES, lambda k, x: k.RNN([k.LSTMCell(3), k.GRUCell(4)])(x)),
+    "ConvLSTM2D": (VOLUMES, lambda k, x: k.ConvLSTM2D(3, 2, padding="same")(x)),
+    "TimeDistributed": (VOLUMES, lambda k, x: k.TimeDistributed(k.Conv2D(3, 2))(x)),
+    "Embedding": ((3, 6), lambda k, x: k.LSTM(3)(k.Embedding(9, 4, mask_zero=True)(k.ReLU()(x)))),
+    "Dense": (SEQUENCES, lambda k, x: k.Dropout(0.5)(k.Dense(3, "gelu")(x))),
+    "EinsumDense": (SEQUENCES, lambda k, x: k.EinsumDense("abc,cde->abde", (6, 2, 3), bias_axes="de")(x)),
+    "Attention": (SEQUENCES, lambda k, x: k.AdditiveAttention()([k.Attention(use_scale=True)([x, x]), x])),
+    "GroupQueryAttention": (SEQUENCES, lambda k, x: k.GroupQueryAttention(3, 4, 2)(x, x)),
+    "Conv1DTranspose": (SEQUENCES, lambda k, x: k.Conv1DTranspose(3, 3, 2)(x)),
+    "SeparableConv1D": (SEQUENCES, lambda k, x: k.SeparableConv1D(3, 2)(k.DepthwiseConv1D(2)(x))),
+    "Pooling1D": (SEQUENCES, lambda k, x: k.GlobalMaxPool1D()(k.AvgPool1D(2, 1)(k.MaxPool1D(2)(x)))),
+    "Reshaping1D": (SEQUENCES, lambda k, x: k.Cropping1D(1)(k.ZeroPadding1D(2)(k.UpSampling1D(2)(x)))),
+    "Conv2D": (IMAGES, lambda k, x: k.Conv2D(4, 3, dilation_rate=2, padding="same")(k.Conv2D(6, 2, 2)(x))),
+    "GroupedConv2D": (IMAGES, lambda k, x: k.Conv2D(6, 3, groups=2)(x)),
+    "Conv2DTranspose": (IMAGES, lambda k, x: k.Conv2DTranspose(3, 3, 2, "same")(x)),
+    "SeparableConv2D": (
+        IMAGES,
+        lambda k, x: k.SeparableConv2D(3, 2, dilation_rate=2)(k.DepthwiseConv2D(2)(x)),
+    ),
+    "Pooling2D": (IMAGES, lambda k, x: k.GlobalAvgPool2D()(k.AvgPool2D(2, 1)(k.MaxPool2D(3, 2, "same")(x)))),
+    "UpSampling2D": (IMAGES, lambda k, x: k.UpSampling2D(2, interpolation="bilinear")(k.UpSampling2D(2)(x))),
+    "Reshaping2D": (
+        IMAGES,
+        lambda k, x: k.Flatten()(k.Permute((3, 1, 2))(k.Cropping2D(1)(k.ZeroPadding2D(2)(x)))),
+    ),
+    "Conv3D": (
+        VOLUMES,
+        lambda k, x: k.UpSampling3D()(k.AvgPool3D(1)(k.MaxPool3D()(k.Conv3D(3, 2, padding="same")(x)))),
+    ),
+    "Normalizations": (
+        IMAGES,
+        lambda k, x: k.UnitNormalization()(
+            k.GroupNormalization(2)(k.LayerNormalization()(k.BatchNormalization()(x)))
+        ),
+    ),
+    "Activations": (
+        SEQUENCES,
+        lambda k, x: k.Softmax()(k.PReLU()(k.ELU(0.5)(k.LeakyReLU()(k.ReLU(2, 0.1, 0.2)(x))))),
+    ),
+    "Activation": (
+        SEQUENCES,
+        lambda k, x: k.Add()(
+            [k.Activation(name)(x) for name in ["selu", "softsign", "mish", "hard_silu", "exponential"]]
+        ),
+    ),
+    "Merging": (
+        SEQUENCES,
+        lambda k, x: k.Dot(2, normalize=True)(
+            [k.Concatenate(1)([k.Multiply()([x, x]), k.Average()([x, -x / 2])]), k.Maximum()([x, -x])]
+        ),
+    ),
+    "RepeatVector": ((3, 4), lambda k, x: k.Reshape((2, 6))(k.RepeatVector(3)(x))),
+    "Preprocessing": (
+        IMAGES,
+        lambda k, x: k.CenterCrop(5, 5)(
+            k.Resizing(7, 10)(k.Normalization(mean=1, variance=2, axis=None)(k.Rescaling(2, 1)(x)))
+        ),
+    ),
+    "Noise": (IMAGES, lambda k, x: k.GaussianNoise(1)(k.SpatialDropout2D(0.5)(k.GaussianDropout(0.2)(x)))),
+}
+
+
+@pytest.mark.parametrize("name", list(LAYERS)[: None if os.environ.get("GRADWEAVE_ALL_MODELS") == "1" else 4])
+def test_a_layer_of_keras(tf, run, tmp_path, name):
+    tf.keras.utils.set_random_seed(0)
+    shape, apply = LAYERS[name]
+    x = np.random.default_rng(0).normal(1, 2, shape).astype("f")
+    x[0, -2:] = 0
+    source = tf.keras.Input((None, 4) if name in ("LSTM", "Bidirectional") else shape[1:])
+    model = tf.keras.Model(source, apply(tf.keras.layers, source))
+    model.export(tmp_path / "model", verbose=False)
+    assert_close(ours(run, tmp_path / "model", [x]), model(x).numpy())
+
+
+def test_the_variables_of_a_loop_get_tensorflows_gradients(tf, run, tmp_path):
+    model = tf.keras.Sequential(
+        [tf.keras.Input((None, 4), name="x"), tf.keras.layers.LSTM(3, name="lstm")], name="net"
+    )
+    model.export(tmp_path / "model", verbose=False)
+    x = np.random.default_rng(0).normal(size=SEQUENCES).astype("f")
+    with tf.GradientTape() as tape:
+        y = model(x)
+    tensors = json.loads(run("gradweave", "graph", tmp_path / "model", "--json").stdout)["tensors"]
+    names = {tuple(tensor["shape"]): tensor["name"] for tensor in tensors if tensor["op"] == "VariableV2"}
+    for weight, slope in zip(model.trainable_weights, tape.gradient(y, model.trainable_weights), strict=True):
+        np.save(tmp_path / "x.npy", x)
+        flags = ["--feed=x=x.npy", "--fetch=output_0", f"--gradient={names[tuple(weight.shape)]}=slope.npy"]
+        run("gradweave", "run", "model", *flags, cwd=tmp_path)
+        assert_close(np.load(tmp_path / "slope.npy"), slope)

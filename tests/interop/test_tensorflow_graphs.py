@@ -59,7 +59,7 @@ def test_a_graph_with_loops_and_input_pipelines_is_listed(tf, v1, run, tmp_path)
     listing = json.loads(run("gradweave", "graph", tmp_path / "g.pbtxt", "--json").stdout)
     assert {"IteratorGetNext", "Lgamma"} <= set(listing["unsupported"])
     message = run("gradweave", "run", tmp_path / "g.pbtxt", "--fetch=hard", status=1).stderr
-    assert all(op in message for op in ("IteratorGetNext", "Lgamma", "While"))
+    assert all(op in message for op in ("IteratorGetNext", "Lgamma"))
     np.save(tmp_path / "batch.npy", [3.0, 4.0])
     result = run("gradweave", "run", "g.pbtxt", "--feed=batch=batch.npy", "--fetch=easy", cwd=tmp_path)
     assert result.stdout == "easy  float32 [2]\n[4, 5]\n"

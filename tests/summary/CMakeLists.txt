@@ -1,4 +1,5 @@
-gradweave_test(summary LINKS gradweave::gradweave SOURCES compatibility_test.cc */*_test.cc)
+find_package(Snappy REQUIRED)
+gradweave_test(summary LINKS gradweave::gradweave Snappy::snappy SOURCES compatibility_test.cc */*_test.cc)
 # To get past checksums, some tests forge files with the room's own codecs.
 target_include_directories(test_summary PRIVATE ${PROJECT_SOURCE_DIR}/summary/src ${PROJECT_SOURCE_DIR}/core/internal)
 target_compile_definitions(test_summary PRIVATE GRADWEAVE_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
@@ -11,6 +12,7 @@ if(GRADWEAVE_BUILD_APPS)
 endif()
 
 gradweave_test_drivers()
+target_include_directories(export_driver PRIVATE ${PROJECT_SOURCE_DIR}/summary/src)
 gradweave_test_program(onnx_driver LINKS gradweave::gradweave gradweave_op_cases SOURCES onnx_driver.cc)
 
 add_test(NAME docs_serving COMMAND example_serving_1 ${PROJECT_SOURCE_DIR}/tests/fixtures/tensorflow/convnet_frozen.pb)

@@ -57,6 +57,35 @@ Kernel prepare_pool(const OpContext& context) {
   });
 }
 
+Kernel prepare_pool_winners(const OpContext& context) {
+  const kernels::Window window = read_pool(context.attrs, images_of(context));
+  return for_real(context.dtype(0), [&]<class T>(T) -> Kernel {
+    return {[window, count = context.outputs[0].shape.size()](const Buffers& data) {
+      const auto taps = [](const kernels::WindowAxis& axis, int64_t place) {
+        const int64_t first = place * axis.stride - axis.padding;
+        return std::pair(std::max<int64_t>(first, 0), std::min(first + axis.size, axis.input));
+      };
+      const auto winner = [&](int64_t element) -> T {
+        const int64_t pixel = element / window.channels, row = pixel / window.x.output;
+        const auto [top, bottom] = taps(window.y, row % window.y.output);
+        const auto [left, right] = taps(window.x, pixel % window.x.output);
+        for (int64_t y = top; y < bottom; ++y) {
+          for (int64_t x = left; x < right; ++x) {
+            const int64_t place =
+                ((row / window.y.output * window.y.input + y) * window.x.input + x) * window.channels +
+                element % window.channels;
+            if (data.in<T>(0)[place] == data.in<T>(1)[element]) return data.in<T>(2)[place];
+          }
+        }
+        return 0;
+      };
+      parallel_ranges(count, elements_per_task / 8, [&](int64_t begin, int64_t end, int) {
+        for (int64_t element = begin; element < end; ++element) data.out<T>()[element] = winner(element);
+      });
+    }};
+  });
+}
+
 kernels::Pool2x2Shape pool2x2_shape(const Shape& images, const Shape& pooled) {
   return {images[1], images[2], pooled[1], pooled[2], images[3]};
 }

@@ -6,6 +6,8 @@ namespace gradweave {
 
 /// For max and average pools, and their gradients.
 Kernel prepare_pool(const OpContext& context);
+/// For MaxPoolGradGrad.
+Kernel prepare_pool_winners(const OpContext& context);
 
 kernels::Pool2x2Shape pool2x2_shape(const Shape& images, const Shape& pooled);
 /// A 2x2 max pool's gradient, from the pooled gradient and the winners.

@@ -25,7 +25,7 @@ const std::vector<Rule>& rules() {
   static const std::vector<Rule> table{
       {"drop_no_ops",
        Phase::simplify,
-       {"Sum", "Mean", "Prod", "Max", "Min", "All", "Any", "BroadcastTo", "Tile", "Snapshot"},
+       {"Sum", "Mean", "Prod", "Max", "Min", "All", "Any", "BroadcastTo", "Tile", "Snapshot", "IdentityN"},
        drop_no_ops},
       {"sink_broadcasts", Phase::simplify, {}, sink_broadcasts},
       {"join_products", Phase::simplify, {"AddN"}, join_products},

@@ -21,7 +21,7 @@ Output BatchNorm::apply(const Output& x) const {
   if (!is_training() || !gamma.trainable())
     return batch_norm_with(x, gamma, beta, mean, variance, {options_.epsilon});
 
-  const BatchNormResult batch = batch_norm(x, gamma, beta, {options_.epsilon});
+  const BatchNormResult batch = normalize(x, gamma, beta, {options_.epsilon});
   const Scope scope = x.graph().scope("moving_statistics");
   const auto follow = [&](const Variable& moving, const Output& current) {
     const Output move = (moving - current) * (1 - options_.momentum);

@@ -57,8 +57,4 @@ Node shared_by_inputs(const GradientContext& context,
   return *context.shared;
 }
 
-Output no_second_derivative(const GradientContext& /*context*/) {
-  fail("it computes a gradient, and has no gradient of its own");
-}
-
 }  // namespace gradweave

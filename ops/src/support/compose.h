@@ -42,7 +42,5 @@ Output unbroadcast(const Output& gradient, const Output& operand);
 /// A node that gives the gradients of several inputs. The first of them to be asked for has it built.
 Node shared_by_inputs(const GradientContext& context,
                       const std::function<Node(const std::string& name)>& build);
-/// The gradient of an op that computes a gradient and has none itself. Throws.
-Output no_second_derivative(const GradientContext& context);
 
 }  // namespace gradweave

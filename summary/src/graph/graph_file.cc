@@ -3,6 +3,8 @@
 #include <gradweave/summary/checkpoint.h>
 #include <gradweave/summary/graph_file.h>
 
+#include <fstream>
+
 #include "core/heap.h"
 #include "core/limit_checks.h"
 #include "events/records.h"
@@ -32,7 +34,7 @@ bool has_nodes(const proto::GraphDef& graph) {
          looks_like_text(graph.node(0).op());
 }
 
-proto::MetaGraphDef parse_message(std::string_view bytes) {
+proto::MetaGraphDef parse_message(std::string_view bytes, const BinaryParser& parse) {
   proto::MetaGraphDef message;
   if (looks_like_text(bytes)) {
     parse_text(bytes, *message.mutable_graph_def(), UnknownFields::skip);
@@ -40,9 +42,9 @@ proto::MetaGraphDef parse_message(std::string_view bytes) {
     if (message.graph_def().node().empty()) fail("it holds no graph");
     return message;
   }
-  if (parse_binary(bytes, message) && has_nodes(message.graph_def())) return message;
+  if (parse(message) && has_nodes(message.graph_def())) return message;
   message.Clear();
-  if (parse_binary(bytes, *message.mutable_graph_def()) && has_nodes(message.graph_def())) return message;
+  if (parse(*message.mutable_graph_def()) && has_nodes(message.graph_def())) return message;
   fail("it is not a GraphDef or a MetaGraphDef, nor an ONNX model, or it is cut short or damaged");
 }
 
@@ -104,20 +106,25 @@ std::string read_graph(const fs::path& path) {
   return read_file(path);
 }
 
-/// The file, the message and the tensors each hold all weights. `release` frees the first before the last is
-/// made.
-Graph graph_from(std::string_view bytes, const std::function<void()>& release,
-                 const std::optional<fs::path>& folder, const ImportOptions& options) {
+/// The first bytes of a binary model that need not be read whole, or "". The message holds all weights once
+/// more, and gives them up as the tensors are made.
+std::string head_of_binary_model(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return "";
+  const InputFile file(path);
+  const std::string head = file.read(0, std::min<uint64_t>(file.size(), 4096));
+  if (summary::starts_with_record(head) || looks_like_saved_model(head) || looks_like_text(head)) return "";
+  check_limit(&Limits::record_bytes, file.size(), "'{}', a graph of {} bytes,", path.string(), file.size());
+  return head;
+}
+
+/// `bytes` are all there is, or the head of what `parse` reads.
+Graph graph_from(std::string_view bytes, const BinaryParser& parse, const std::optional<fs::path>& folder,
+                 const ImportOptions& options) {
   check_limit(&Limits::record_bytes, bytes.size(), "a graph of {} bytes", bytes.size());
   if (looks_like_saved_model(bytes)) return import_saved_model(bytes, folder, options);
   if (!options.signature.empty()) fail("only a SavedModel has signatures");
-  const auto from_tensorflow = [&] {
-    proto::MetaGraphDef message = parse_message(bytes);
-    release();
-    return build_graph(std::move(message), options);
-  };
-  const Graph graph =
-      onnx::looks_like_model(bytes) ? onnx::import_model(bytes, release, folder, options) : from_tensorflow();
+  const Graph graph = onnx::looks_like_model(bytes) ? onnx::import_model(parse, folder, options)
+                                                    : build_graph(parse_message(bytes, parse), options);
   return options.trainable ? thaw(graph) : graph;
 }
 
@@ -129,17 +136,20 @@ void export_graph(const Graph& graph, const fs::path& path) {
 }
 
 Graph parse_graph(std::string_view bytes, const ImportOptions& options) {
-  return graph_from(
-      bytes, [] {}, std::nullopt, options);
+  return graph_from(bytes, std::bind_front(parse_binary, bytes), std::nullopt, options);
 }
 
 Graph import_graph(const fs::path& path, const ImportOptions& options) {
   if (std::error_code ignored; fs::is_regular_file(path / saved_model_file, ignored))
     return import_graph(path / saved_model_file, options);
-  std::string bytes = read_graph(path);
+  const std::string head = head_of_binary_model(path), whole = head.empty() ? read_graph(path) : "";
+  const auto parse = [&](google::protobuf::Message& message) {
+    if (head.empty()) return parse_binary(whole, message);
+    std::ifstream file(path, std::ios::binary);
+    return message.ParseFromIstream(&file);
+  };
   try {
-    Graph graph = graph_from(
-        bytes, [&] { std::string().swap(bytes); }, path.parent_path(), options);
+    Graph graph = graph_from(head.empty() ? whole : head, parse, path.parent_path(), options);
     return_free_memory();
     return graph;
   } catch (const Error& error) {

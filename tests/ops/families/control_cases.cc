@@ -38,6 +38,27 @@ void add_loops(Table& table) {
                [=](Arrays x) { return recurrence(x[0], x[1], x[2], reverse, x[1].dims[0]); },
                {{real({3}), real({4, 3}), real({3})}, {real({2}), real({1, 2}), real({2})}}});
   }
+  table.add({"scan with a product and a look-up",
+             [](Tensors x) {
+               const auto step = [&](Tensors state, Tensors rows) {
+                 return gw::ScanStep{{gw::tanh(gw::matmul(state[0], x[1]) + gw::gather(x[2], rows[0]))}};
+               };
+               return gw::scan(step, {x[0]}, {x[3]}).state[0];
+             },
+             [](Arrays x) {
+               Array state = x[0];
+               for (int64_t step = 0; step < x[3].dims[0]; ++step) {
+                 const Array sums = product(state, x[1]);
+                 state = generate(state.dims, [&](const Index& i) {
+                   return std::tanh(sums[i] + x[2][{std::lround(x[3][{step, i[0]}]), i[1]}]);
+                 });
+               }
+               return state;
+             },
+             {{real({2, 3}), real({3, 3}, -1, 1), real({4, 3}), ints({3, 2}, 0, 4)},
+              {real({2, 3}), real({3, 3}), real({4, 3}), ints({0, 2})}},
+             3,
+             Needs::rank});
   table.add({"scan that stops early",
              [](Tensors x) {
                const auto step = [&](Tensors state, Tensors rows) {

@@ -158,7 +158,7 @@ void add_pools(Table& table, const gw::PoolOptions& options) {
   const std::vector<Sample> samples{
       {real({2, 7, 6, 3})}, {real({1, 4, 4, 35}, -3, -1)}, {real({0, 4, 4, 1})}, {real({5, 14, 15, 32})}};
   table.add({"max_pool" + suffix, [=](Tensors x) { return gw::max_pool(x[0], options); },
-             [=](Arrays x) { return pooled(x[0], options, window_maximum); }, samples, 1});
+             [=](Arrays x) { return pooled(x[0], options, window_maximum); }, samples, 3});
   table.add({"avg_pool" + suffix, [=](Tensors x) { return gw::avg_pool(x[0], options); },
              [=](Arrays x) { return pooled(x[0], options, mean); }, samples, 2});
 }
@@ -178,7 +178,7 @@ void add_blocks(Table& table) {
              1});
   table.add({"conv2d, bias, relu and max_pool",
              [](Tensors x) { return gw::max_pool(gw::relu(gw::bias_add(gw::conv2d(x[0], x[1]), x[2]))); },
-             [=](Arrays x) { return pooled(block(x), {}, window_maximum); }, samples, 1});
+             [=](Arrays x) { return pooled(block(x), {}, window_maximum); }, samples, 3});
 }
 
 }  // namespace

@@ -140,8 +140,7 @@ void add_fused_batch_norm(Table& table) {
                                               reduce(x[0], {0, 1, 2}, true, variance))
                                  : normalised(x, x[3], x[4]);
                },
-               {sample},
-               1});
+               {sample}});
   }
 }
 

@@ -210,9 +210,6 @@ void refuse_windows(Table& table) {
 }
 
 void refuse_gradients(Table& table) {
-  table.refuse({"cannot differentiate MaxPoolGrad",
-                [](Tensors x) { return gradient(gradient(square(max_pool(x[0])), x[0]), x[0]); },
-                {real({1, 2, 2, 1})}});
   table.refuse({"cannot differentiate PreventGradient",
                 [](Tensors x) { return gradient(raw("PreventGradient", x)[0], x[0]); },
                 {real({1})}});

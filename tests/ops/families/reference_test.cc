@@ -64,7 +64,7 @@ TEST_CASE("the reference lists every op and every function, and says which have 
   Names functions = declared_in(source_folder / "core/include/gradweave/core/sources.h");
   for (const auto& header :
        std::filesystem::directory_iterator(source_folder / "ops/include/gradweave/ops")) {
-    if (!Names{"gradients", "init", "layers", "table"}.contains(header.path().stem()))
+    if (!Names{"gradients", "init", "layers", "recurrent", "table"}.contains(header.path().stem()))
       functions.merge(declared_in(header));
   }
   const Names none;

@@ -163,7 +163,7 @@ TEST_CASE("mistakes with layers are named, and leave them usable") {
   CHECK_THAT(error_of([&] { gw::Embedding(4, 3)(x); }), says("ids as int32 or int64"));
   CHECK_THAT(error_of([&] { gw::Reshape({2})(x); }), says("rows that fill the shape [2]"));
   CHECK_THAT(error_of([&] {
-               gw::LSTM(4)(gw::placeholder(g, "s", {2, gw::any, 3}));
+               gw::LSTM(4, {.unroll = true})(gw::placeholder(g, "s", {2, gw::any, 3}));
              }),
              says("known number of steps"));
   CHECK_THAT(error_of([] { const gw::Dense none(0); }), says("positive number of units"));

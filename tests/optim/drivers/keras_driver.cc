@@ -18,6 +18,18 @@ gw::Output cross_attention(const gw::Output& x) {
   return gw::MultiHeadAttention(2, 3).attend(x, memory, mask);
 }
 
+/// From a state that is not zero, with gaps in the mask. Gives the outputs plus the last of the final states.
+template <class Recurrent>
+gw::Lambda masked(const Recurrent& layer, size_t states) {
+  return gw::Lambda([=](const gw::Output& x) {
+    const gw::Output first = gw::strided_slice(x, {{}, {}, {.at = 0}}),
+                     start = gw::strided_slice(x, {{}, {.at = 0}, {.end = 3}});
+    const gw::RecurrentResult run =
+        layer.run(x, {.mask = gw::greater(first, 0.7), .state = std::vector(states, start)});
+    return run.output + gw::reduce_sum(run.state.back());
+  });
+}
+
 /// Gives the outputs in both modes and, after a step of SGD at rate 1 on sum(training * "slope"), the
 /// weights.
 Arrays run_layer(const std::string& name, const Arrays& in) {
@@ -33,6 +45,12 @@ Arrays run_layer(const std::string& name, const Arrays& in) {
       {"embedding", gw::Embedding(7, 3)},
       {"lstm", gw::LSTM(3)},
       {"lstm_sequences", gw::LSTM(3, {.return_sequences = true})},
+      {"gru", gw::GRU(3)},
+      {"gru_backwards", gw::GRU(3, {.return_sequences = true, .go_backwards = true})},
+      {"masked_lstm", masked(gw::LSTM(3, {.return_sequences = true}), 2)},
+      {"masked_gru", masked(gw::GRU(3), 1)},
+      {"bidirectional_lstm", masked(gw::LSTM(3, {.return_sequences = true, .bidirectional = true}), 4)},
+      {"bidirectional_gru", gw::GRU(3, {.bidirectional = true})},
       {"attention", gw::MultiHeadAttention(2, 3)},
       {"causal_attention", gw::MultiHeadAttention(2, 3, {.causal = true})},
       {"cross_attention", cross_attention}};

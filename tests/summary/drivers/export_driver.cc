@@ -1,11 +1,20 @@
 // Exports ops that TensorFlow has no kernel for as FOLDER/graph.pb, and writes what they give here as
-// NAME.npy.
+// NAME.npy. With --output-names, it prints what a function calls the first output of each op.
 #include <gradweave/gradweave.h>
+
+#include <iostream>
+
+#include "graph/tensorflow/control/output_names.h"
 
 namespace gw = gradweave;
 
 int main(int, char** arguments) {
   const std::filesystem::path folder = arguments[1];
+  if (folder == "--output-names") {
+    for (const gw::OpDef* op : gw::builtin_ops())
+      std::cout << op->type << ' ' << gw::tensorflow::name_of_output(op->type, 0) << '\n';
+    return 0;
+  }
   const gw::Graph g;
   gw::Random random(1);
   const auto noise = [&](const gw::Shape& shape) {

@@ -120,3 +120,12 @@ TEST_CASE("a graph that makes no sense is refused with the cause") {
   for (int depth = 0; depth < 200'000; ++depth) nested += "a {";
   CHECK_THAT(import_error(nested), says("too deep"));
 }
+
+TEST_CASE("a loop whose body calls itself is refused") {
+  const std::string loop = R"(op: "While" input: "x"
+      attr { key: "cond" value { func { name: "f" } } } attr { key: "body" value { func { name: "f" } } })";
+  CHECK_THAT(import_error(pair("x", "") + "node { name: 'loop' " + loop + " }" +
+                          "library { function { signature { name: 'f' } node_def { name: 'again' " + loop +
+                          " } } }"),
+             says("call themselves"));
+}

@@ -122,3 +122,26 @@ TEST_CASE("freezing takes all variables from one step of a training that goes on
     CHECK(gw::Session(frozen, {.threads = 1}).run(frozen.tensor(spread.name())).item<float>() == 0);
   }
 }
+
+TEST_CASE("a recurrent layer and its gradient come back from a file as loops") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, gw::any, 3});
+  const gw::Output y = gw::identity(gw::LSTM(4, {.return_sequences = true, .bidirectional = true})(x), "y");
+  const gw::Output slope = gw::identity(gw::gradient(gw::sin(y), x), "slope");
+  gw::Session session(g);
+  const TempFolder folder;
+  const std::string name = GENERATE("model.pb", "model.pbtxt");
+  gw::export_graph(gw::freeze(session, {y, slope}), folder.path() / name);
+
+  const gw::Graph back = gw::import_graph(folder.path() / name);
+  CHECK(back.outputs().size() == 1);
+  const gw::Output derived = gw::gradient(gw::sin(back.tensor("y")), back.tensor("x"));
+  for (const int64_t steps : {5, 1, 0}) {
+    const gw::Tensor rows = session.run(gw::random_normal(g, {2, steps, 3}));
+    const std::vector<float> expected = session.run({{x, rows}}, slope).to_vector<float>();
+    for (const gw::Output& found : {back.tensor("slope"), derived}) {
+      CHECK_THAT(gw::Session(back).run({{back.tensor("x"), rows}}, found).to_vector<float>(),
+                 Catch::Matchers::Approx(expected).margin(1e-5));
+    }
+  }
+}

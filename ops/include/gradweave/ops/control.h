@@ -1,6 +1,6 @@
 // Branches and loops. Each function that you pass is called once, to build a body. A body may use any tensor
 // and variable from outside, but may not write a variable. Its nodes are in the graph once, however often it
-// runs.
+// runs. Random numbers in a loop differ from step to step.
 #pragma once
 
 #include <gradweave/core/sources.h>

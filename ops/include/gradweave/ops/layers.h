@@ -5,6 +5,7 @@
 #include <gradweave/ops/init.h>
 #include <gradweave/ops/layer.h>
 #include <gradweave/ops/nn.h>
+#include <gradweave/ops/recurrent.h>
 
 namespace gradweave {
 
@@ -105,6 +106,11 @@ class BatchNorm : public Layer {
 
  protected:
   Output apply(const Output& x) const override;
+  /// In training.
+  virtual BatchNormResult normalize(const Output& x, const Output& gamma, const Output& beta,
+                                    NormOptions options) const {
+    return batch_norm(x, gamma, beta, options);
+  }
 
  private:
   BatchNormOptions options_;
@@ -137,26 +143,6 @@ class Embedding : public Layer {
  private:
   Shape table_shape_;
   EmbeddingLayerOptions options_;
-};
-
-struct LSTMOptions {
-  /// Gives the output of every step, [batch, steps, units], and not only that of the last.
-  bool return_sequences = false;
-  /// For both kernels.
-  Initializer initializer = init::glorot_uniform();
-};
-
-/// For [batch, steps, features]. It is unrolled, so the number of steps must be known. The state starts at 0.
-class LSTM : public Layer {
- public:
-  explicit LSTM(int64_t units, LSTMOptions options = {}, std::string_view name = {});
-
- protected:
-  Output apply(const Output& x) const override;
-
- private:
-  int64_t units_;
-  LSTMOptions options_;
 };
 
 struct MultiHeadAttentionOptions {

@@ -1,5 +1,5 @@
 // The gradient of a branch is a branch, and that of a loop is a loop in the other direction. Their bodies
-// compute the forward body again, so a loop keeps only its states.
+// compute the forward body again, but for what a loop has saved.
 #include <utility>
 
 #include "autodiff/backward_pass.h"
@@ -25,16 +25,53 @@ Dims real_inputs(const GradientContext& context, size_t begin, size_t end, bool 
 
 Output or_zeros(const Output& gradient, const Output& like) { return gradient ? gradient : zeros_like(like); }
 
-/// `build` gives a node with one leading output for each input in its attribute.
-Output from_backward_node(const GradientContext& context, const std::function<Node()>& build) {
-  const auto place_in = [&](const Node& node) {
-    const auto& inputs = node.attrs().get<Dims>(differentiated_attr);
-    const auto place = std::ranges::find(inputs, context.wanted);
-    return place == inputs.end() ? -1 : static_cast<int>(place - inputs.begin());
+/// The node that `build` gives has an attribute with the input that each leading output belongs to. Returns
+/// the outputs for the one that is wanted.
+Outputs from_backward_node(const GradientContext& context, const std::function<Node()>& build) {
+  const auto outputs_of = [&](const Node& node) {
+    Outputs found;
+    for (int output = 0; const int64_t place : node.attrs().get<Dims>(differentiated_attr)) {
+      if (place == context.wanted) found.push_back(node.output(output));
+      ++output;
+    }
+    return found;
   };
-  Node backward = shared_by_inputs(context, [&](const std::string&) { return build(); });
-  if (place_in(backward) < 0) backward = build();
-  return backward.output(place_in(backward));
+  const Outputs found = outputs_of(shared_by_inputs(context, [&](const std::string&) { return build(); }));
+  return found.empty() ? outputs_of(build()) : found;
+}
+
+bool takes_all_steps(const Node& loop) {
+  const auto is_true = [&](size_t input) {
+    const Tensor value = loop.input(static_cast<int>(input)).known_value();
+    return value && value.item<bool>();
+  };
+  return is_true(1) && is_true(layout_of(loop).results);
+}
+
+/// A weight's gradient is a sum over the steps. If each term is a' b, or the sum of rows b into the segments
+/// a, one such op on the stacked a and b gives it. Returns those two, or nothing.
+Outputs factors_of(const Output& term, bool regular) {
+  if (!term) return {};
+  const Node& node = term.node();
+  Outputs factors;
+  if (is_op(node, {"MatMul"}) && node.attrs().get("transpose_a", false) &&
+      !node.attrs().get("transpose_b", false))
+    factors = {node.input(0), node.input(1)};
+  if (is_op(node, {"UnsortedSegmentSum"})) factors = {node.input(1), node.input(0)};
+  const auto can_stack = [&](const Output& factor) { return regular || factor.shape().is_known(); };
+  return std::ranges::all_of(factors, can_stack) ? factors : Outputs();
+}
+
+Output sum_over_steps(const Output& a, const Output& b, const Output& weights) {
+  if (is_floating(a.dtype())) {
+    const Output rows = dim(a, 0) * dim(a, 1);
+    return matmul(reshape(a, {rows, dim(weights, 0)}), reshape(b, {rows, dim(weights, 1)}),
+                  {.transpose_a = true});
+  }
+  // After no step, the stacks do not know the shape of their rows.
+  const Output row = strided_slice(shape_of(weights), {{.begin = 1}});
+  return segment_sum(reshape(b, concat({expand_dims(element_count(a), 0), row}, 0)), reshape(a, {-1}),
+                     dim(weights, 0));
 }
 
 Node backward_branch(const GradientContext& context) {
@@ -63,29 +100,32 @@ Node backward_loop(const GradientContext& context) {
   const Dims real_sequences = real_inputs(context, layout.sequences, layout.captures, true);
   const Dims real_captures = real_inputs(context, layout.captures, layout.arguments, false);
 
-  // The forward body's own arguments get their values again.
+  // The forward body's own arguments get their values again, and so do the tensors that it has saved.
   const Output& steps = outputs.back();
   const Output go = constant(node.graph(), Tensor::scalar(true));
+  const bool regular = node.attrs().get(regular_attr, false);
   Outputs initial, sequences = part_of(outputs, states + rows, 2 * states + rows);
-  Outputs row_arguments = part_of(inputs, layout.arguments, layout.results);
-  for (const Output& sequence : part_of(inputs, layout.sequences, layout.captures))
-    sequences.push_back(gather(sequence, range(node.graph(), 0, steps, 1, DType::int64)));
+  for (const Output& sequence : part_of(inputs, layout.sequences, layout.captures)) {
+    sequences.push_back(
+        takes_all_steps(node) ? sequence : gather(sequence, range(node.graph(), 0, steps, 1, DType::int64)));
+  }
+  sequences =
+      joined({sequences, part_of(outputs, states + rows - (layout.end - layout.saved), states + rows)});
+  Outputs row_arguments =
+      joined({part_of(inputs, layout.arguments, layout.results), part_of(inputs, layout.saved, layout.end)});
   for (const int64_t place : real_states)
     initial.push_back(or_zeros(context.gradient(place - layout.states), outputs[place - layout.states]));
-  for (const int64_t place : real_captures) initial.push_back(zeros_like(inputs[place]));
+  Outputs zero_sums;
+  for (const int64_t place : real_captures) zero_sums.push_back(zeros_like(inputs[place]));
 
   const Body body(node);
-  Outputs carried, ys, seeds;
-  for (const Dims& places : {real_states, real_captures}) {
-    for (const size_t place : places) {
-      const bool is_state = place < layout.sequences;
-      const Output& like = inputs[is_state ? layout.arguments + place - layout.states : place];
-      carried.push_back(body.argument(like.dtype(), like.shape()));
-      if (!is_state) continue;
-      ys.push_back(inputs[layout.results + 1 + place - layout.states]);
-      seeds.push_back(carried.back());
-    }
+  Outputs carried, ys;
+  for (const int64_t place : real_states) {
+    const Output& like = inputs[layout.arguments + place - layout.states];
+    carried.push_back(body.argument(like.dtype(), like.shape()));
+    ys.push_back(inputs[layout.results + 1 + place - layout.states]);
   }
+  Outputs seeds = carried;
   for (size_t output = states; output < 2 * states + rows; ++output) {
     if (!context.gradient(output)) continue;
     ys.push_back(inputs[output < states + rows ? layout.results + 1 + output
@@ -101,21 +141,29 @@ Node backward_loop(const GradientContext& context) {
   const auto gradient_of = [&](int64_t place) {
     return or_zeros(found[place - layout.states], sources[place - layout.states]);
   };
-  Outputs results;
-  for (const int64_t place : real_states) results.push_back(gradient_of(place));
-  for (const int64_t place : real_captures) {
-    const Output &sum = carried[results.size()], &term = found[place - layout.states];
-    results.push_back(term ? sum + term : sum);
+  Outputs next_states, next_rows;
+  Dims places = real_states, row_places;
+  for (const int64_t place : real_states) next_states.push_back(gradient_of(place));
+  for (auto zero = zero_sums.begin(); const int64_t place : real_captures) {
+    const Output &term = found[place - layout.states], &start = *zero++;
+    if (const Outputs factors = factors_of(term, regular); !factors.empty()) {
+      next_rows = joined({next_rows, factors});
+      row_places.insert(row_places.end(), 2, place);
+      continue;
+    }
+    initial.push_back(start);
+    const Output& sum = carried.emplace_back(body.argument(start.dtype(), start.shape()));
+    next_states.push_back(term ? sum + term : sum);
+    places.push_back(place);
   }
-  for (const int64_t place : real_sequences) results.push_back(gradient_of(place));
+  for (const int64_t place : real_sequences) next_rows.push_back(gradient_of(place));
 
-  Dims places = real_states;
-  for (const Dims& more : {real_captures, real_sequences})
-    places.insert(places.end(), more.begin(), more.end());
+  for (const Dims& more : {row_places, real_sequences}) places.insert(places.end(), more.begin(), more.end());
   return body.add("Loop", joined({{steps, go}, initial, sequences}), joined({carried, row_arguments}),
-                  joined({{go}, results}),
+                  joined({{go}, next_states, next_rows}),
                   {{"states", int64_t{std::ssize(initial)}},
                    {"sequences", int64_t{std::ssize(sequences)}},
+                   {std::string(regular_attr), regular},
                    {"reverse", !node.attrs().get("reverse", false)},
                    {std::string(differentiated_attr), places}});
 }
@@ -124,15 +172,20 @@ Node backward_loop(const GradientContext& context) {
 
 Output branch_gradient(const GradientContext& context) {
   if (std::cmp_greater_equal(context.wanted, layout_of(context.node).arguments)) return {};
-  return from_backward_node(context, [&] { return backward_branch(context); });
+  const Outputs found = from_backward_node(context, [&] { return backward_branch(context); });
+  return found.empty() ? Output() : found[0];
 }
 
 Output loop_gradient(const GradientContext& context) {
   const ControlLayout layout = layout_of(context.node);
   const auto wanted = static_cast<size_t>(context.wanted);
   if (wanted >= layout.arguments) return {};
-  Output gradient = from_backward_node(context, [&] { return backward_loop(context); });
+  const Outputs found = from_backward_node(context, [&] { return backward_loop(context); });
+  if (found.empty()) return {};
+  if (found.size() == 2) return sum_over_steps(found[0], found[1], context.input(context.wanted));
+  const Output& gradient = found[0];
   if (wanted < layout.sequences || wanted >= layout.captures) return gradient;
+  if (takes_all_steps(context.node)) return reshape(gradient, shape_of(context.input(context.wanted)));
   // The rows that the loop did not get to have none.
   const Output sequence = context.input(context.wanted);
   const Output steps = cast(context.output(context.node.output_count() - 1), DType::int32);

@@ -1,5 +1,6 @@
 #include "families/control/body.h"
 
+#include <map>
 #include <set>
 
 #include "ops/identity.h"
@@ -20,9 +21,16 @@ void walk_body(const Outputs& results, const std::function<bool(const Output&)>&
                                                  : reader.inputs();
     };
     std::ranges::copy(outer(node), std::back_inserter(pending));
-    for (const Node& control : node.control_inputs())
-      std::ranges::copy(control.output_count() > 0 ? Outputs{control.output()} : outer(control),
-                        std::back_inserter(pending));
+    for (std::vector<Node> controls = node.control_inputs(); !controls.empty();) {
+      const Node control = std::move(controls.back());
+      controls.pop_back();
+      if (control.output_count() > 0) {
+        pending.push_back(control.output());
+      } else if (seen.emplace(control.id(), -1).second) {
+        std::ranges::copy(control.inputs(), std::back_inserter(pending));
+        std::ranges::copy(control.control_inputs(), std::back_inserter(controls));
+      }
+    }
   }
 }
 
@@ -33,18 +41,105 @@ bool is_always_captured(const Node& node) {
          (node.op().kind == OpKind::placeholder && node.type() != loop_argument_type);
 }
 
+/// Calls `visit` for each node that a gradient of the loop or branch would compute again, in nested ones too.
+void for_each_repeated(const Node& control, const std::function<void(const Node&, bool is_nested)>& visit) {
+  std::set<int> seen;
+  for (std::vector<Node> pending{control}; !pending.empty();) {
+    const Node owner = std::move(pending.back());
+    pending.pop_back();
+    const ControlLayout layout = layout_of(owner);
+    const Outputs inputs = owner.inputs();
+    const Outputs given = part_of(inputs, layout.captures, layout.results),
+                  saved = part_of(inputs, owner == control ? layout.saved : layout.end, layout.end);
+    walk_body(part_of(inputs, layout.arguments, layout.end), [&](const Output& tensor) {
+      if (std::ranges::count(given, tensor) > 0) return false;
+      const Node& node = tensor.node();
+      if (node.op().kind == OpKind::control && seen.insert(node.id()).second) pending.push_back(node);
+      if (std::ranges::count(saved, tensor) == 0 || node.op().kind != OpKind::random)
+        visit(node, owner != control);
+      return true;
+    });
+  }
+}
+
+bool is_body_product(const Node& node) { return is_op(node, {"MatMul", "BatchMatMulV2", "Conv2D"}); }
+
 }  // namespace
 
 Body::Body(const Node& forward) : Body(forward.graph()) {
-  const ControlLayout layout = layout_of(forward);
-  const Outputs captured = part_of(forward.inputs(), layout.captures, layout.arguments);
-  walk_body(part_of(forward.inputs(), layout.arguments, layout.end), [&](const Output& tensor) {
-    if (std::ranges::count(captured, tensor) > 0) return false;
-    if (tensor.node().op().kind == OpKind::random)
-      fail("its body draws random numbers, which the backward pass could not repeat; draw them outside");
-    reused_.insert(tensor.node().id());
+  for_each_repeated(forward, [&](const Node& node, bool is_nested) {
+    if (node.op().kind == OpKind::random) {
+      fail(
+          "its backward pass could not draw the numbers of '{}' again; draw them outside, or in the "
+          "outermost loop and in one shape for all steps",
+          node.name());
+    }
+    if (!is_nested) reused_.insert(node.id());
+  });
+}
+
+std::vector<Node> Body::nodes_behind(const Outputs& arguments, const Outputs& results) const {
+  std::map<int, Node> found;
+  walk_body(results, [&](const Output& tensor) {
+    if (!contains(tensor.node()) || std::ranges::count(arguments, tensor) > 0) return false;
+    found.emplace(tensor.node().id(), tensor.node());
     return true;
   });
+  std::vector<Node> nodes;
+  for (const auto& [id, node] : found) nodes.push_back(node);
+  return nodes;
+}
+
+bool Body::is_regular(const Outputs& arguments, const Outputs& results) const {
+  std::set<int> varying;
+  for (const Output& argument : arguments) varying.insert(argument.node().id());
+  for (const Node& node : nodes_behind(arguments, results)) {
+    const bool has_known_shapes =
+        std::ranges::all_of(node.outputs(), [](const Output& output) { return output.shape().is_known(); });
+    if (node.op().kind == OpKind::random) varying.insert(node.id());
+    for (int input = 0; input < node.input_count(); ++input) {
+      if (!varying.contains(node.input(input).node().id()) ||
+          is_op(node, {"Shape", "ShapeN", "Size", "Rank"}))
+        continue;
+      if (!has_known_shapes && (decides_shape(node, input) || node.op().kind == OpKind::control))
+        return false;
+      varying.insert(node.id());
+    }
+  }
+  return true;
+}
+
+Outputs Body::worth_saving(const Outputs& arguments, const Outputs& results, bool regular) const {
+  const std::vector<Node> nodes = nodes_behind(arguments, results);
+  std::map<int, std::vector<Node>> readers;
+  for (const Node& node : nodes) {
+    for (const Output& input : node.inputs()) readers[input.node().id()].push_back(node);
+  }
+  Outputs saved;
+  for (Node node : nodes) {
+    if (node.op().kind != OpKind::random && !is_body_product(node)) continue;
+    // With what is added to it, which the same kernel does.
+    while (node.op().kind != OpKind::random && readers[node.id()].size() == 1 &&
+           is_op(readers[node.id()][0], {"AddV2", "Add", "BiasAdd"}))
+      node = readers[node.id()][0];
+    if ((regular || node.output().shape().is_known()) && std::ranges::count(saved, node.output()) == 0)
+      saved.push_back(node.output());
+  }
+  return saved;
+}
+
+void Body::draw_outside(const Outputs& results) {
+  std::set<int> harmful;
+  for (const Node& node : nodes_behind({}, results)) {
+    const OpDef& op = node.op();
+    const auto is_harmful = [&](const Output& input) { return harmful.contains(input.node().id()); };
+    if (op.can_fail || op.kind == OpKind::control || op.kind == OpKind::unsupported ||
+        std::ranges::any_of(node.inputs(), is_harmful)) {
+      harmful.insert(node.id());
+    } else if (op.kind == OpKind::random) {
+      drawn_outside_.insert(node.id());
+    }
+  }
 }
 
 Output Body::argument(DType dtype, const Shape& shape) const {
@@ -53,7 +148,8 @@ Output Body::argument(DType dtype, const Shape& shape) const {
 }
 
 bool Body::contains(const Node& node) const {
-  return (node.id() >= first_id_ || reused_.contains(node.id())) && !is_always_captured(node);
+  return (node.id() >= first_id_ || reused_.contains(node.id())) && !is_always_captured(node) &&
+         !drawn_outside_.contains(node.id());
 }
 
 Outputs Body::captures(const Outputs& arguments, const Outputs& results) const {

@@ -25,25 +25,39 @@ inline ControlLayout layout_of(const Node& node) {
   return {node.type(), node.attrs(), static_cast<size_t>(node.input_count())};
 }
 
+/// On a loop for which `Body::is_regular` holds.
+inline constexpr std::string_view regular_attr = "regular";
+
 /// The nodes that are added from its construction on.
 class Body {
  public:
   explicit Body(const Graph& graph) : graph_(graph), first_id_(graph.node_count()) {}
-  /// With those in the body of `forward` too, which a gradient computes again.
+  /// With those in the body of `forward` too, which a gradient computes again unless they were saved.
   explicit Body(const Node& forward);
 
   Output argument(DType dtype, const Shape& shape) const;
+  /// What a loop keeps of each step for its gradient: random numbers, which cannot be drawn again, and
+  /// products. `regular` is what `is_regular` says.
+  Outputs worth_saving(const Outputs& arguments, const Outputs& results, bool regular) const;
+  /// Whether the arguments' shapes alone decide all shapes, which are then the same in each step.
+  bool is_regular(const Outputs& arguments, const Outputs& results) const;
+  /// For a branch: has random numbers drawn before it where that does no harm, so that its gradient sees the
+  /// same.
+  void draw_outside(const Outputs& results);
   /// `head` are the inputs before the captures.
   Node add(std::string_view type, const Outputs& head, const Outputs& arguments, const Outputs& results,
            Attrs attrs) const;
 
  private:
   bool contains(const Node& node) const;
+  /// In order of creation, without the arguments.
+  std::vector<Node> nodes_behind(const Outputs& arguments, const Outputs& results) const;
   Outputs captures(const Outputs& arguments, const Outputs& results) const;
 
   Graph graph_;
   int first_id_;
   std::unordered_set<int> reused_;
+  std::unordered_set<int> drawn_outside_;
 };
 
 Shape shape_of_row(const Shape& sequence);

@@ -91,11 +91,12 @@ Outputs cond(const Output& condition, const BranchBody& if_true, const BranchBod
              std::string_view name) {
   const Graph graph = condition.graph();
   const Scope scope = graph.scope(name.empty() ? "cond" : name);
-  const Body body(graph);
+  Body body(graph);
   const Outputs first = graph.scoped("if_true", if_true);
   const Outputs second = graph.scoped("if_false", if_false);
   if (first.empty() || first.size() != second.size())
     fail("cond: the bodies must give the same number of results, not {} and {}", first.size(), second.size());
+  body.draw_outside(joined({first, second}));
   return body.add("Branch", {condition}, {}, joined({first, second}), {}).outputs();
 }
 
@@ -126,11 +127,16 @@ ScanResult scan(const ScanBody& step, const Outputs& initial, const Outputs& seq
   });
   if (next.state.size() != state.size())
     fail("scan: the body gets {} states, but gives {}", state.size(), next.state.size());
+  const Outputs arguments = joined({state, rows}),
+                results = joined({{or_true(next.go_on)}, next.state, next.rows});
+  const bool is_regular = !options.varying_shapes && body.is_regular(arguments, results);
+  const Outputs saved = body.worth_saving(arguments, results, is_regular);
   const Outputs outputs =
-      body.add("Loop", joined({{steps, start}, initial, sequences}), joined({state, rows}),
-               joined({{or_true(next.go_on)}, next.state, next.rows}),
+      body.add("Loop", joined({{steps, start}, initial, sequences}), arguments, joined({results, saved}),
                {{"states", int64_t{std::ssize(state)}},
                 {"sequences", int64_t{std::ssize(rows)}},
+                {"saved", int64_t{std::ssize(saved)}},
+                {std::string(regular_attr), is_regular},
                 {"reverse", options.reverse}})
           .outputs();
   return {part_of(outputs, 0, state.size()), part_of(outputs, state.size(), state.size() + next.rows.size())};

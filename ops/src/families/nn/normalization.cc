@@ -1,4 +1,5 @@
 // Batch and layer normalisation.
+#include "autodiff/backward_pass.h"
 #include "compute/batch_norm.h"
 #include "families/families.h"
 #include "support/window.h"
@@ -55,6 +56,27 @@ Output batch_norm_gradient(Context c) {
                        : -0.5 * (all.output(1) * c.input(1)) / variance;
 }
 
+/// Differentiates the composed form of FusedBatchNormGradV3. In training the statistics follow from x, so
+/// they are computed again and their inputs get nothing.
+Output batch_norm_second_gradient(Context c) {
+  const bool training = c.node.attrs().get("is_training", true);
+  if (c.wanted > (training ? 2 : 4)) return {};
+  // Apart from the originals, of which one may follow from another.
+  std::vector<Output> own;
+  for (int input = 0; input < 5; ++input) own.push_back(identity(c.input(input)));
+  const Output &dy = own[0], &x = own[1];
+  const Axes pixels{0, 1, 2};
+  const Output centred = x - (training ? reduce_mean(x, pixels) : own[3]);
+  const Output inverse =
+      rsqrt((training ? reduce_mean(square(centred), pixels) : own[4]) + c.node.attrs().get("epsilon", 1e-4));
+  const Output standard = centred * inverse;
+  const Output passed =
+      training ? dy - reduce_mean(dy, pixels) - standard * reduce_mean(dy * standard, pixels) : dy;
+  return backpropagate(
+      {passed * (own[2] * inverse), reduce_sum(dy * standard, pixels), reduce_sum(dy, pixels)},
+      {c.gradient(0), c.gradient(1), c.gradient(2)}, {own[c.wanted]})[0];
+}
+
 void check_arguments(std::string_view function, const Output& x, std::initializer_list<Output> vectors,
                      NormOptions options) {
   if (!(options.epsilon >= 0)) fail("{}: epsilon must be 0 or more, not {}", function, options.epsilon);
@@ -80,7 +102,7 @@ Family normalization_ops() {
        .inputs = "T:float, T, U:float, U, U, shape U",
        .infer = infer_batch_norm_gradient,
        .prepare = prepare_batch_norm_gradient,
-       .gradient = no_second_derivative},
+       .gradient = batch_norm_second_gradient},
   };
   return ops;
 }

@@ -18,6 +18,19 @@ Infos infer_pool(const OpContext& context) {
   return {{context.inputs.back().dtype, context.inputs.size() == 1 ? pooled : images}};
 }
 
+/// MaxPoolGradGrad: the elements of input 2 at the places where those of input 0 have won.
+Infos infer_winners(const OpContext& context) {
+  merged(images_of(context), context.shape(2), "the images and their gradient");
+  Infos pooled = infer_pool({context.type, context.attrs, context.inputs.first(1)});
+  merged(pooled[0].shape, context.shape(1), "the pool's result and the one that is given");
+  return pooled;
+}
+
+/// The two are each other's transposes, and the winners do not change with a small change of the images.
+Output other_max_pool_gradient(std::string_view type, Context c) {
+  return c.wanted == 2 ? make(type, {c.input(0), c.input(1), c.gradient()}, window_attrs(c.node)) : Output();
+}
+
 Output pool(std::string_view type, const Output& x, const PoolOptions& options, std::string_view name) {
   Attrs attrs =
       window_attrs({.strides = options.strides.value_or(options.window), .padding = options.padding});
@@ -41,7 +54,12 @@ Family pooling_ops() {
        .inputs = "T:float, T, T",
        .infer = infer_pool,
        .prepare = prepare_pool,
-       .gradient = no_second_derivative},
+       .gradient = [](Context c) { return other_max_pool_gradient("MaxPoolGradGrad", c); }},
+      {.type = "MaxPoolGradGrad",
+       .inputs = "T:float, T, T",
+       .infer = infer_winners,
+       .prepare = prepare_pool_winners,
+       .gradient = [](Context c) { return other_max_pool_gradient("MaxPoolGrad", c); }},
       {.type = "AvgPool",
        .inputs = "T:float",
        .infer = infer_pool,

@@ -6,9 +6,11 @@ namespace gradweave {
 /// gradients of broadcasting leave.
 void drop_no_ops(plan::Rewriter& rewriter) {
   plan::Step& step = *rewriter.step;
-  if (step.inputs[0].shape.size() == step.outputs[0].shape.size()) {
-    plan::Rewriter::replace(step.output(), step.inputs[0]);
-  }
+  if (step.outputs.empty() || step.inputs[0].shape.size() != step.outputs[0].shape.size()) return;
+  // Only IdentityN has several.
+  for (int output = 1; output < std::ssize(step.outputs); ++output)
+    plan::Program::redirect(step.output(output), step.inputs[output]);
+  plan::Rewriter::replace(step.output(), step.inputs[0]);
 }
 
 }  // namespace gradweave

@@ -1,5 +1,7 @@
 #include "checkpoint/bundle/table.h"
 
+#include <snappy.h>
+
 #include "wire/bytes.h"
 #include "wire/crc32c.h"
 
@@ -73,9 +75,13 @@ class TableDecoder {
     if (load<uint32_t>(trailer.substr(1)) != mask_crc(crc32c(trailer.substr(0, 1), crc32c(block)))) {
       fail("the block at offset {} does not match its checksum", offset);
     }
-    if (trailer[0] != 0)
-      fail("it is compressed, as only TensorFlow before 1.0 wrote it; save it with a later one");
-    return block;
+    if (trailer[0] == 0) return block;
+    size_t unpacked_size = 0;
+    if (trailer[0] == 1 && snappy::GetUncompressedLength(block.data(), block.size(), &unpacked_size)) {
+      spend(unpacked_size);
+      if (snappy::Uncompress(block.data(), block.size(), &unpacked_)) return unpacked_;
+    }
+    fail("the block at offset {} is compressed, but not as Snappy does it", offset);
   }
 
   static std::string_view without_restarts(std::string_view block) {
@@ -86,6 +92,7 @@ class TableDecoder {
 
   std::string_view file_;
   uint64_t spare_bytes_;
+  std::string unpacked_;
 };
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "graph/onnx/terms.h"
-
 namespace gradweave::onnx {
 
 Output Value::read(const Graph& graph) {
@@ -30,18 +28,6 @@ std::string Call::choice(std::string_view name, std::initializer_list<std::strin
   if (std::ranges::count(words, word) == 0)
     fail("its {} is '{}', not one of {}", name, word, fmt::join(words, ", "));
   return word;
-}
-
-int64_t checked_count(std::string_view name, int64_t number, int64_t least) {
-  constexpr int64_t most = 1 << 20;
-  if (number < least || number > most) fail("{} must be from {} to {}, not {}", name, least, most, number);
-  return number;
-}
-
-int64_t checked_few(std::string_view name, int64_t number) {
-  constexpr int64_t most = 1024;
-  if (number > most) fail("{} must be at most {}, not {}", name, most, number);
-  return number;
 }
 
 int64_t Call::count(std::string_view name, int64_t fallback, int64_t least) {

@@ -1,16 +1,13 @@
 // One node of an ONNX model, as its lowering sees it.
 #pragma once
 
-#include <gradweave/ops.h>
-
 #include <set>
 
-#include "core/fail.h"
+#include "graph/terms/terms.h"
 
 namespace gradweave::onnx {
 
-using Dims = std::vector<int64_t>;
-using Outputs = std::vector<Output>;
+using namespace terms;
 
 /// What a name of the model stands for.
 struct Value {
@@ -91,10 +88,6 @@ class Call {
  private:
   std::set<std::string_view> asked_;
 };
-
-int64_t checked_count(std::string_view name, int64_t number, int64_t least);
-/// For a number of which each costs a few nodes.
-int64_t checked_few(std::string_view name, int64_t number);
 
 struct Lowering {
   std::string_view type;

@@ -4,11 +4,11 @@
 #include "core/limit_checks.h"
 #include "core/structural_ops.h"
 #include "graph/copy.h"
+#include "graph/onnx/call.h"
 #include "graph/onnx/dtypes.h"
 #include "graph/onnx/names.h"
 #include "graph/onnx/order.h"
 #include "graph/onnx/tensors.h"
-#include "graph/onnx/terms.h"
 #include "graph/tensorflow/known_ops.h"
 #include "wire/messages.h"
 
@@ -380,12 +380,11 @@ Graph without_dead_ends(const Graph& graph) {
 
 }  // namespace
 
-Graph import_model(std::string_view bytes, const std::function<void()>& release,
-                   const std::optional<std::filesystem::path>& folder, const ImportOptions& options) {
+Graph import_model(const BinaryParser& parse, const std::optional<std::filesystem::path>& folder,
+                   const ImportOptions& options) {
   pb::ModelProto model;
-  if (!parse_binary(bytes, model) || model.graph().output().empty() || model.opset_import().empty())
+  if (!parse(model) || model.graph().output().empty() || model.opset_import().empty())
     fail("it begins as an ONNX model does, but it is cut short or damaged");
-  release();
   try {
     return without_dead_ends(ModelImporter(model, folder, options.seed).import());
   } catch (const Damage& damage) {

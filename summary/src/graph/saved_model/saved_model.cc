@@ -7,7 +7,7 @@
 #include "checkpoint/restoration.h"
 #include "core/fail.h"
 #include "graph/copy.h"
-#include "graph/saved_model/inlining.h"
+#include "graph/tensorflow/control/inlining.h"
 #include "graph/tensorflow/import.h"
 #include "graph/weights.h"
 #include "wire/messages.h"
@@ -91,7 +91,7 @@ Graph import_saved_model(std::string_view bytes, const std::optional<std::filesy
   // What restores the variables tells their keys. As a control input, its name stays that of the node.
   std::string restorer = '^' + message.saver_def().restore_op_name();
   needed.push_back(&restorer);
-  inline_calls(message, needed);
+  inline_calls(message, needed, options.ops);
 
   Graph whole = build_graph(std::move(message), options);
   const std::vector<NamedTensor> inputs = tensors_named(signature.inputs(), whole),
@@ -116,16 +116,20 @@ Graph import_saved_model(std::string_view bytes, const std::optional<std::filesy
         !copy.target().contains(name) && !copy[tensor])
       copy.substitute(tensor, placeholder(copy.target(), name + '/', tensor.shape(), tensor.dtype()));
   }
-  copy.add_whole_model([](const Node& node) { return node.op().kind == OpKind::variable; },
-                       [&](const Node& node) {
-                         const Variable original = whole.variable(node.name());
-                         const bool is_trained =
-                             original.trainable() &&
-                             !untrained.contains(node.attrs().get<std::string>(saved_key_attr, ""));
-                         return variable(copy.target(), node.name() + '/', original.shape(),
-                                         starting_at(saved.value(original)), {original.dtype(), is_trained})
-                             .ref();
-                       });
+  std::vector<Output> wanted;
+  for (const std::vector<NamedTensor>& list : {inputs, outputs})
+    std::ranges::transform(list, std::back_inserter(wanted), &NamedTensor::tensor);
+  copy.add(
+      wanted, [](const Node& node) { return node.op().kind == OpKind::variable; },
+      [&](const Node& node) {
+        const Variable original = whole.variable(node.name());
+        const bool is_trained =
+            original.trainable() && !untrained.contains(node.attrs().get<std::string>(saved_key_attr, ""));
+        return variable(copy.target(), node.name() + '/', original.shape(),
+                        starting_at(saved.value(original)), {original.dtype(), is_trained})
+            .ref();
+      });
+  copy.declare_ends(outputs);
   // So that a GraphDef of the model keeps the signature's names.
   Graph model = copy.target();
   std::vector<NamedTensor> results = model.outputs();

@@ -13,13 +13,18 @@ using proto::NodeDef;
 using Renaming = std::pair<std::string_view, std::string_view>;
 
 /// The same inputs and attributes under a later name.
-constexpr std::array<Renaming, 8> renamed_ops{{
+constexpr std::array<Renaming, 13> renamed_ops{{
     {"BatchMatMul", "BatchMatMulV2"},
     {"BatchMatMulV3", "BatchMatMulV2"},
     {"BiasAddV1", "BiasAdd"},
+    {"FusedBatchNorm", "FusedBatchNormV3"},
+    {"FusedBatchNormGrad", "FusedBatchNormGradV3"},
+    {"FusedBatchNormGradV2", "FusedBatchNormGradV3"},
+    {"FusedBatchNormV2", "FusedBatchNormV3"},
     {"Inv", "Reciprocal"},
     {"PlaceholderV2", "Placeholder"},
     {"RefIdentity", "Identity"},
+    {"Rint", "Round"},
     {"VarHandleOp", "VariableV2"},
     {"Variable", "VariableV2"},
 }};
@@ -112,6 +117,15 @@ class Translator {
       erase_attr(node, "validate_indices");
       const auto axis = static_cast<int32_t>(attr_of(node, "batch_dims").i());
       insert_input(node, data_inputs, add_constant(node.name() + "/axis", Tensor::scalar(axis)));
+    } else if (node.op() == "FusedBatchNormGradV3" && data_inputs == 5) {
+      insert_input(node, data_inputs, std::string(node.input(4)));
+    } else if (node.op() == "Const" && attr_of(node, "value").tensor().dtype() == quantized_uint8) {
+      // Dequantize has the meaning of these bytes.
+      set_attr(node, "dtype", DType::uint8);
+      for (proto::AttrEntry& attr : *node.mutable_attr()) {
+        if (attr.value().has_tensor())
+          attr.mutable_value()->mutable_tensor()->set_dtype(encode_dtype(DType::uint8));
+      }
     } else if (node.op() == "Concat" && data_inputs > 0) {
       node.set_op("ConcatV2");
       const auto inputs = node.mutable_input()->pointer_begin();
@@ -142,6 +156,7 @@ class Translator {
 
   /// Up to this version, a placeholder of unknown shape was written as a scalar.
   static constexpr int last_with_vague_scalars = 21;
+  static constexpr int quantized_uint8 = 12;
 
   proto::GraphDef& graph_;
   std::unordered_map<std::string_view, int> places_;

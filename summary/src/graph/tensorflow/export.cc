@@ -7,8 +7,9 @@
 #include "core/fail.h"
 #include "core/file.h"
 #include "graph/tensorflow/attr_proto.h"
+#include "graph/tensorflow/control/functions.h"
 #include "graph/tensorflow/known_ops.h"
-#include "graph/tensorflow/lowering.h"
+#include "graph/tensorflow/portable.h"
 #include "ops/identity.h"
 #include "wire/messages.h"
 #include "wire/tensor_proto.h"
@@ -18,42 +19,6 @@ namespace {
 
 /// Below 22, TensorFlow takes a scalar placeholder's shape for unknown. A higher one would bar older ops.
 constexpr int producer_version = 27;
-
-void encode_node(const Node& node, proto::NodeDef& message) {
-  message.set_name(node.name());
-  message.set_op(std::string(node.type()));
-  for (const Output& input : node.inputs())
-    message.add_input(input.index() == 0 ? input.node().name() : input.name());
-  for (const Node& control : node.control_inputs()) message.add_input('^' + control.name());
-  for (const auto& [name, attr] : node.attrs()) {
-    if (is_stored_attr(name)) set_attr(message, name, attr);
-  }
-
-  std::vector<Shape> shapes;
-  for (const Output& output : node.outputs()) shapes.push_back(output.shape());
-  // TensorFlow checks these, and an unsupported op's number of outputs may be a guess.
-  if (node.op().kind == OpKind::unsupported)
-    shapes = node.attrs().get<std::vector<Shape>>(output_shapes_attr);
-  if (!shapes.empty()) set_attr(message, output_shapes_attr, shapes);
-}
-
-/// Adds the nodes of `result`'s graph in the place of `node`, whose name the last one takes.
-void encode_lowered(const Node& node, const Output& result, proto::GraphDef& message) {
-  proto::NodeDef original;
-  encode_node(node, original);
-  for (const Node& part : result.graph().nodes()) {
-    if (part.id() < node.input_count()) continue;
-    proto::NodeDef& added = *message.add_node();
-    encode_node(part, added);
-    for (int index = 0; index < part.input_count(); ++index) {
-      const int source = part.input(index).node().id();
-      if (source < node.input_count()) added.set_input(index, original.input(source));
-    }
-    for (int index = node.input_count(); index < original.input_size(); ++index)
-      added.add_input(original.input(index));
-    if (part == result.node()) added.set_name(node.name());
-  }
-}
 
 /// By node id.
 std::set<int> large_initial_values(const Graph& graph) {
@@ -75,18 +40,23 @@ std::set<int> large_initial_values(const Graph& graph) {
   return values;
 }
 
+/// TensorBoard shows a body best where it is, and TensorFlow runs it only as a function.
+enum class Bodies { in_place, as_functions };
+
 /// Calls `after_node` whenever a node has been added to the message.
 void encode_graph(
-    const Graph& graph, proto::GraphDef& message, InitialValues values = InitialValues::all,
+    const Graph& graph, proto::GraphDef& message, Bodies bodies, InitialValues values = InitialValues::all,
     const std::function<void()>& after_node = [] {}) {
   const std::set<int> left_out = values == InitialValues::all ? std::set<int>() : large_initial_values(graph);
   std::set<int> frozen;
   for (const Variable& variable : graph.variables()) {
     if (!variable.trainable() && is_floating(variable.dtype())) frozen.insert(variable.ref().node().id());
   }
+  tensorflow::FunctionWriter functions(graph);
   for (const Node& node : graph.nodes()) {
-    if (const Output result = lowered(node)) {
-      encode_lowered(node, result, message);
+    if (bodies == Bodies::as_functions && functions.is_only_in_bodies(node)) continue;
+    if (bodies == Bodies::as_functions && node.op().kind == OpKind::control) {
+      functions.encode(node, *message.mutable_node(), *message.mutable_library());
     } else if (left_out.contains(node.id())) {
       proto::NodeDef& added = *message.add_node();
       added.set_name(node.name());
@@ -95,9 +65,8 @@ void encode_graph(
       set_attr(added, "shape", node.output().shape());
       set_attr(added, output_shapes_attr, std::vector{node.output().shape()});
     } else {
-      proto::NodeDef& added = *message.add_node();
-      encode_node(node, added);
-      if (frozen.contains(node.id())) set_attr(added, frozen_attr, true);
+      encode_portably(node, *message.mutable_node());
+      if (frozen.contains(node.id())) set_attr(*message.mutable_node()->rbegin(), frozen_attr, true);
     }
     after_node();
   }
@@ -116,7 +85,7 @@ void write_binary_graph(const Graph& graph, const std::filesystem::path& path) {
     piece = {};
     pending = 0;
   };
-  encode_graph(graph, piece, InitialValues::all, [&] {
+  encode_graph(graph, piece, Bodies::as_functions, InitialValues::all, [&] {
     pending += piece.node(piece.node_size() - 1).ByteSizeLong();
     if (pending > piece_bytes) flush();
   });
@@ -160,14 +129,14 @@ void check_exportable(const Graph& graph) {
 
 std::string serialize_graph(const Graph& graph, InitialValues values) {
   proto::GraphDef message;
-  encode_graph(graph, message, values);
+  encode_graph(graph, message, Bodies::in_place, values);
   return to_binary(message);
 }
 
 std::string serialize_meta_graph(const Graph& graph, const std::vector<Variable>& variables,
                                  InitialValues values) {
   proto::MetaGraphDef message;
-  encode_graph(graph, *message.mutable_graph_def(), values);
+  encode_graph(graph, *message.mutable_graph_def(), Bodies::as_functions, values);
   add_collection(message, "variables", variables, [](const Variable&) { return true; });
   add_collection(message, "trainable_variables", variables,
                  [](const Variable& one) { return one.trainable(); });
@@ -178,17 +147,13 @@ std::string serialize_meta_graph(const Graph& graph, const std::vector<Variable>
 
 void write_graph_def(const Graph& graph, const std::filesystem::path& path) {
   check_exportable(graph);
-  if (path.extension() == ".pbtxt") {
-    proto::GraphDef message;
-    encode_graph(graph, message);
-    write_file(path, to_text(message));
-  } else if (path.extension() == ".meta") {
-    write_file(path, serialize_meta_graph(graph, graph.variables()));
-  } else if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
-    write_file(path, serialize_graph(graph));
-  } else {
-    write_binary_graph(graph, path);
-  }
+  if (path.extension() == ".meta") return write_file(path, serialize_meta_graph(graph, graph.variables()));
+  const bool is_text = path.extension() == ".pbtxt";
+  if (std::error_code ignored; !is_text && !std::filesystem::is_other(path, ignored))
+    return write_binary_graph(graph, path);
+  proto::GraphDef message;
+  encode_graph(graph, message, Bodies::as_functions);
+  write_file(path, is_text ? to_text(message) : to_binary(message));
 }
 
 }  // namespace gradweave

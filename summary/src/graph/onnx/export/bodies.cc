@@ -58,10 +58,10 @@ AllWritten write_loop(ModelWriter& w, const Node& node) {
                          ? w.add_body_input(argument.dtype())
                          : w.add("Gather", {sequences[place - layout.state_count()], step}));
   }
-  finish_body(w, {inputs.begin() + static_cast<ptrdiff_t>(layout.results), inputs.end()});
+  finish_body(w, {inputs.begin() + static_cast<ptrdiff_t>(layout.results),
+                  inputs.begin() + static_cast<ptrdiff_t>(layout.saved)});
 
-  pb::NodeProto& written =
-      w.add_node("Loop", head, {}, static_cast<int>(layout.state_count() + layout.row_count()));
+  pb::NodeProto& written = w.add_node("Loop", head, {}, static_cast<int>(layout.saved - layout.results - 1));
   attach(written, "body", std::move(body));
   AllWritten results;
   for (const std::string& name : written.output())

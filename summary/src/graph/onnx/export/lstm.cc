@@ -1,49 +1,35 @@
-// Finds the steps that the LSTM layer writes out.
+// Finds the loop of the LSTM layer.
 #include "core/arithmetic.h"
+#include "core/control.h"
 #include "graph/onnx/export/composites.h"
 
 namespace gradweave::onnx {
 namespace {
 
-/// One step, read back from its hidden state. The first has no earlier states.
-struct LstmStep {
-  static std::optional<LstmStep> of(ModelWriter& w, const Output& hidden) {
-    const Output output_gate = operand(operand(hidden, "Mul", 0), "Sigmoid", 0);
-    LstmStep step{operand(operand(hidden, "Mul", 1), "Tanh", 0)};
-    const Output sums = operand(output_gate, "Split", 1);
-    if (!step.cell || !sums || output_gate.node().output_count() != 4 || output_gate.index() != 3 ||
-        sums.shape().rank() != 2 || !w.value_of(output_gate.node().input(0)) ||
-        w.numbers_of(output_gate.node().input(0)) != Dims{1})
-      return std::nullopt;
-    const Outputs gates = output_gate.node().outputs();
-    const Output kept = operand(step.cell, "AddV2", 0),
-                 added = kept ? operand(step.cell, "AddV2", 1) : step.cell;
-    if (operand(operand(added, "Mul", 0), "Sigmoid", 0) != gates[0] ||
-        operand(operand(added, "Mul", 1), "Tanh", 0) != gates[2])
-      return std::nullopt;
-    step.projected = kept ? operand(sums, "AddV2", 0) : sums;
-    if (kept) {
-      const Output fed_back = operand(sums, "AddV2", 1);
-      if (operand(operand(kept, "Mul", 0), "Sigmoid", 0) != gates[1] || !is_plain_product(fed_back))
-        return std::nullopt;
-      step.earlier_cell = kept.node().input(1);
-      step.earlier_hidden = fed_back.node().input(0);
-      step.weights = fed_back.node().input(1);
-    }
-    return operand(step.projected, "Unpack", 0) ? std::optional(step) : std::nullopt;
+Output plain_product_factor(const Output& product, int input) {
+  for (const char* flag : {"transpose_a", "transpose_b", "adj_x", "adj_y"}) {
+    if (product && product.node().attrs().get(flag, false)) return {};
   }
+  return operand(product, product && product.shape().rank() == 2 ? "MatMul" : "BatchMatMulV2", input);
+}
 
-  static bool is_plain_product(const Output& product) {
-    return operand(product, "MatMul", 0) && !product.node().attrs().get("transpose_a", false) &&
-           !product.node().attrs().get("transpose_b", false);
-  }
-
-  Output cell;
-  Output projected = {};
-  Output earlier_cell = {};
-  Output earlier_hidden = {};
-  Output weights = {};
-};
+/// The recurrent weights, if the step takes the `given` output, cell and input to the `next` output and cell.
+Output weights_of_step(ModelWriter& w, std::span<const Output> given, std::span<const Output> next) {
+  const Output output_gate = operand(operand(next[0], "Mul", 0), "Sigmoid", 0);
+  const Output sums = operand(output_gate, "Split", 1), fed_back = operand(sums, "AddV2", 1);
+  if (!fed_back || operand(operand(next[0], "Mul", 1), "Tanh", 0) != next[1] ||
+      output_gate.node().output_count() != 4 || output_gate.index() != 3 || sums.shape().rank() != 2 ||
+      !w.value_of(output_gate.node().input(0)) || w.numbers_of(output_gate.node().input(0)) != Dims{1})
+    return {};
+  const Outputs gates = output_gate.node().outputs();
+  const Output kept = operand(next[1], "AddV2", 0), added = operand(next[1], "AddV2", 1);
+  const bool matches = operand(operand(added, "Mul", 0), "Sigmoid", 0) == gates[0] &&
+                       operand(operand(kept, "Mul", 0), "Sigmoid", 0) == gates[1] &&
+                       operand(operand(added, "Mul", 1), "Tanh", 0) == gates[2] &&
+                       operand(kept, "Mul", 1) == given[1] && operand(sums, "AddV2", 0) == given[2] &&
+                       plain_product_factor(fed_back, 0) == given[0];
+  return matches ? fed_back.node().input(1) : Output();
+}
 
 /// From [rows, 4 * units] in our order of the gates to ONNX's [1, 4 * units, rows]: input, output, forget,
 /// candidate.
@@ -62,44 +48,41 @@ Tensor by_gate(const Tensor& weights, int64_t units) {
 }  // namespace
 
 AllWritten write_lstm(ModelWriter& w, const Node& node) {
-  const bool gives_all = node.type() == "Pack";
-  if (gives_all ? node.attrs().get<int64_t>("axis", 0) != 1 : node.type() != "Mul") return {};
-  Output hidden = gives_all ? node.inputs().back() : node.output();
-  const std::optional<LstmStep> last = LstmStep::of(w, hidden);
-  if (!last || !last->weights || hidden.dtype() != DType::float32) return {};
-  const Node rows = last->projected.node();
-  const int steps = rows.output_count();
-  if (rows.attrs().get<int64_t>("axis", 0) != 1 || (gives_all && node.input_count() != steps)) return {};
-  Output cell = last->cell;
-  for (int place = steps; place-- > 0;) {
-    const std::optional<LstmStep> step = LstmStep::of(w, hidden);
-    if (!step || step->projected != rows.output(place) || step->cell != cell ||
-        (gives_all && node.input(place) != hidden) ||
-        step->weights != (place == 0 ? Output() : last->weights))
-      return {};
-    hidden = step->earlier_hidden;
-    cell = step->earlier_cell;
-  }
-
-  const Output biased = operand(rows.input(0), "Reshape", 0), product = operand(biased, "BiasAdd", 0);
-  if (!LstmStep::is_plain_product(product)) return {};
-  const Tensor kernel = w.value_of(product.node().input(1)), recurrent = w.value_of(last->weights),
+  if (!is_op(node, {"Loop"})) return {};
+  const Outputs inputs = node.inputs();
+  const ControlLayout layout(node.type(), node.attrs(), inputs.size());
+  const auto is_true = [&](size_t input) { return known_number(inputs[input]) == 1; };
+  if (layout.state_count() != 2 || layout.captures != layout.sequences + 1 ||
+      layout.saved != layout.results + 4 || !is_true(1) || !is_true(layout.results) ||
+      inputs[layout.results + 3] != inputs[layout.results + 1] || node.output().dtype() != DType::float32)
+    return {};
+  const Output weights = weights_of_step(w, std::span(inputs).subspan(layout.arguments),
+                                         std::span(inputs).subspan(layout.results + 1));
+  const Output biased = inputs[layout.sequences], product = operand(biased, "BiasAdd", 0);
+  const Output x = plain_product_factor(product, 0);
+  if (!weights || !x || x.shape().rank() != 3) return {};
+  const Tensor kernel = w.value_of(product.node().input(1)), recurrent = w.value_of(weights),
                bias = w.value_of(biased.node().input(1));
   if (!kernel || !recurrent || !bias || kernel.size() == 0 || recurrent.size() == 0) return {};
   const int64_t units = recurrent.shape()[0];
-  if (kernel.shape()[1] != 4 * units || recurrent.shape()[1] != 4 * units) return {};
+  if (kernel.shape().rank() != 2 || kernel.shape()[1] != 4 * units || recurrent.shape()[1] != 4 * units)
+    return {};
   Tensor biases(DType::float32, {1, 8 * units});
   copy_elements(DType::float32, by_gate(bias, units).data(), biases.data(), 4 * units);
 
-  const std::string x =
-      w.add("Reshape", {w.in_order(product.node().input(0)), w.list({-1, steps, kernel.shape()[0]})});
+  // Zeros are the default.
+  const auto initial = [&](size_t state) -> std::string {
+    const Output &given = inputs[layout.states + state], filling = operand(given, "Fill", 1);
+    return filling && known_number(filling) == 0 ? "" : w.add("Unsqueeze", {w.in_order(given), w.list({0})});
+  };
+  const std::string direction = node.attrs().get("reverse", false) ? "reverse" : "forward";
   const pb::NodeProto& lstm =
       w.add_node("LSTM",
-                 {w.add("Transpose", {x}, {{"perm", Dims{1, 0, 2}}}), w.constant(by_gate(kernel, units)),
-                  w.constant(by_gate(recurrent, units)), w.constant(biases)},
-                 {{"hidden_size", units}}, 2);
-  if (gives_all) return {{w.add("Squeeze", {lstm.output(0), w.list({1})}), {1, 0, 2}}};
-  return {w.add("Squeeze", {lstm.output(1), w.list({0})})};
+                 {w.in_order(x), w.constant(by_gate(kernel, units)), w.constant(by_gate(recurrent, units)),
+                  w.constant(biases), "", initial(0), initial(1)},
+                 {{"hidden_size", units}, {"direction", direction}}, 3);
+  return {w.add("Squeeze", {lstm.output(1), w.list({0})}), w.add("Squeeze", {lstm.output(2), w.list({0})}),
+          w.add("Squeeze", {lstm.output(0), w.list({1})})};
 }
 
 }  // namespace gradweave::onnx

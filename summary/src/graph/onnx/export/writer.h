@@ -4,9 +4,9 @@
 
 #include <unordered_map>
 
+#include "graph/onnx/call.h"
 #include "graph/onnx/dtypes.h"
 #include "graph/onnx/tensors.h"
-#include "graph/onnx/terms.h"
 
 namespace gradweave::onnx {
 

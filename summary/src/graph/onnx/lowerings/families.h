@@ -1,7 +1,7 @@
 // Each family of ONNX's ops is one file, which ends with its rows of the table.
 #pragma once
 
-#include "graph/onnx/terms.h"
+#include "graph/onnx/call.h"
 
 namespace gradweave::onnx {
 

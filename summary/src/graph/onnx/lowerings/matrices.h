@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/onnx/terms.h"
+#include "graph/onnx/call.h"
 
 namespace gradweave::onnx {
 

@@ -60,7 +60,7 @@ Results join(Call& c) {
 }
 
 Results pad_axes(Call& c) {
-  Output x = c[0];
+  const Output x = c[0];
   const std::string mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Output pads = c.list("pads", 1), axes = c.list("", 3), none = wholes(c.graph, Dims(rank_of(x), 0));
   const Output value = c.has_attr("value") ? Operand(c.attr<double>("value")).like(x)
@@ -73,18 +73,7 @@ Results pad_axes(Call& c) {
   const Outputs after = entries_of(spread(gather(halves, whole(c.graph, 1)), axes, none));
   if (mode == "constant")
     return padded(x, before, after, value && value.shape().size() != 0 ? value : Output());
-  for (int axis = 0; axis < rank_of(x); ++axis) {
-    if (known_number(before[axis]) == 0 && known_number(after[axis]) == 0) continue;
-    const Output size = size_at(x, axis),
-                 places = range(c.graph, -before[axis], size + after[axis], 1, DType::int64);
-    const Output period = maximum(2 * size - 2, 1), phase = floor_mod(places, period);
-    x = gather(x,
-               mode == "edge"   ? clip_by_value(places, 0, size - 1)
-               : mode == "wrap" ? floor_mod(places, size)
-                                : minimum(phase, period - phase),
-               axis);
-  }
-  return x;
+  return padded_from_within(x, before, after, mode);
 }
 
 Results crop_or_pad_centre(Call& c) {
@@ -100,13 +89,7 @@ Results triangle(Call& c) {
 }
 
 Results reverse_sequences(Call& c) {
-  const Output x = c[0];
-  const int rank = rank_of(x), batch = axis_in(c.integer("batch_axis", 1), rank),
-            time = axis_in(c.integer("time_axis", 0), rank);
-  const Output steps = count_to(size_at(x, time), rank - 1 - time),
-               lengths = with_trailing_axes(c[1], rank - 1 - batch);
-  return gather_elements(
-      x, broadcast_to(select(less(steps, lengths), lengths - 1 - steps, steps), sizes_of(x)), time);
+  return reversed_sequences(c[0], c[1], c.integer("batch_axis", 1), c.integer("time_axis", 0));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The geometry of convolutions and pools. ONNX's images are [batch, channels, ...], with any number of axes.
 #pragma once
 
-#include "graph/onnx/terms.h"
+#include "graph/onnx/call.h"
 
 namespace gradweave::onnx {
 

@@ -2,9 +2,14 @@
 // tensors of the graph, so that one lowering serves fixed and free dimensions.
 #pragma once
 
-#include "graph/onnx/call.h"
+#include <gradweave/ops.h>
 
-namespace gradweave::onnx {
+#include "core/fail.h"
+
+namespace gradweave::terms {
+
+using Dims = std::vector<int64_t>;
+using Outputs = std::vector<Output>;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -12,6 +17,10 @@ Node node_of(std::string_view type, const Outputs& inputs, Attrs attrs = {});
 inline Output op(std::string_view type, const Outputs& inputs, Attrs attrs = {}) {
   return node_of(type, inputs, std::move(attrs)).output();
 }
+
+int64_t checked_count(std::string_view name, int64_t number, int64_t least);
+/// For a number of which each costs a few nodes.
+int64_t checked_few(std::string_view name, int64_t number);
 
 Output whole(const Graph& graph, int64_t number);
 Output wholes(const Graph& graph, const Dims& numbers);
@@ -60,5 +69,12 @@ Output coordinates_of(const Output& indices, int axis, const Output& size);
 Output gather_elements(const Output& x, const Output& indices, int axis);
 /// A product of integers is exact up to 2^53.
 Output product(const Output& a, const Output& b, MatMulOptions options = {});
+/// A sum of products over named axes, such as "ij,jk->ik".
+Output einstein_sum(std::string equation, const Outputs& inputs);
+/// `mode` is "edge", "wrap", "reflect" or, to repeat the outermost element too, "symmetric".
+Output padded_from_within(const Output& x, const Outputs& before, const Outputs& after,
+                          std::string_view mode);
+/// Reverses the first `lengths[i]` elements along `time`, for each place i along `batch`.
+Output reversed_sequences(const Output& x, const Output& lengths, int64_t batch, int64_t time);
 
-}  // namespace gradweave::onnx
+}  // namespace gradweave::terms

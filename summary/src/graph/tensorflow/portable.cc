@@ -1,7 +1,9 @@
-#include "graph/tensorflow/lowering.h"
+#include "graph/tensorflow/portable.h"
 
 #include <gradweave/ops.h>
 
+#include "graph/tensorflow/attr_proto.h"
+#include "graph/tensorflow/known_ops.h"
 #include "ops/identity.h"
 
 namespace gradweave {
@@ -42,8 +44,8 @@ Output undilated(const Node& node, std::vector<Output> inputs) {
   return graph.add(node.op(), inputs, attrs).output();
 }
 
-}  // namespace
-
+/// The node's result, built in a new graph whose first nodes are placeholders for its inputs. No tensor if
+/// TensorFlow can run the node as it is, or if there is no other way.
 Output lowered(const Node& node) {
   const bool lacks_bytes =
       is_op(node, {"Abs", "Neg", "Sign", "SquaredDifference"}) && node.output().dtype() == DType::uint8;
@@ -58,9 +60,50 @@ Output lowered(const Node& node) {
   return cast(graph.add(node.op(), inputs).output(), DType::uint8);
 }
 
+void encode_node(const Node& node, proto::NodeDef& message) {
+  message.set_name(node.name());
+  message.set_op(std::string(node.type()));
+  for (const Output& input : node.inputs())
+    message.add_input(input.index() == 0 ? input.node().name() : input.name());
+  for (const Node& control : node.control_inputs()) message.add_input('^' + control.name());
+  for (const auto& [name, attr] : node.attrs()) {
+    if (is_stored_attr(name)) set_attr(message, name, attr);
+  }
+
+  std::vector<Shape> shapes;
+  for (const Output& output : node.outputs()) shapes.push_back(output.shape());
+  // TensorFlow checks these, and an unsupported op's number of outputs may be a guess.
+  if (node.op().kind == OpKind::unsupported)
+    shapes = node.attrs().get<std::vector<Shape>>(output_shapes_attr);
+  if (!shapes.empty()) set_attr(message, output_shapes_attr, shapes);
+}
+
+/// Adds the nodes of `result`'s graph in the place of `node`, whose name the last one takes.
+void encode_lowered(const Node& node, const Output& result, NodeDefs& message) {
+  proto::NodeDef original;
+  encode_node(node, original);
+  for (const Node& part : result.graph().nodes()) {
+    if (part.id() < node.input_count()) continue;
+    proto::NodeDef& added = *message.Add();
+    encode_node(part, added);
+    for (int index = 0; index < part.input_count(); ++index) {
+      const int source = part.input(index).node().id();
+      if (source < node.input_count()) added.set_input(index, original.input(source));
+    }
+    for (int index = node.input_count(); index < original.input_size(); ++index)
+      added.add_input(original.input(index));
+    if (part == result.node()) added.set_name(node.name());
+  }
+}
+
+}  // namespace
+
+void encode_portably(const Node& node, NodeDefs& message) {
+  if (const Output result = lowered(node)) return encode_lowered(node, result, message);
+  encode_node(node, *message.Add());
+}
+
 std::string_view why_not_portable(const Node& node) {
-  if (node.op().kind == OpKind::control)
-    return "loops and branches can be exported as ONNX, but not yet for TensorFlow";
   if (!is_depthwise(node)) return "";
   const auto& strides = node.attrs().get<Numbers>("strides");
   if (strides[1] != strides[2]) return "TensorFlow needs its two strides to be equal";

@@ -1,14 +1,26 @@
-#include "graph/onnx/terms.h"
+#include "graph/terms/terms.h"
 
 #include <numeric>
 
 #include "core/structural_ops.h"
 
-namespace gradweave::onnx {
+namespace gradweave::terms {
 
 Node node_of(std::string_view type, const Outputs& inputs, Attrs attrs) {
   if (inputs.empty()) fail("it has no input");
   return inputs[0].graph().add(builtin_op(type), inputs, std::move(attrs));
+}
+
+int64_t checked_count(std::string_view name, int64_t number, int64_t least) {
+  constexpr int64_t most = 1 << 20;
+  if (number < least || number > most) fail("{} must be from {} to {}, not {}", name, least, most, number);
+  return number;
+}
+
+int64_t checked_few(std::string_view name, int64_t number) {
+  constexpr int64_t most = 1024;
+  if (number > most) fail("{} must be at most {}, not {}", name, most, number);
+  return number;
 }
 
 Output whole(const Graph& graph, int64_t number) { return constant(graph, Tensor::scalar(number)); }
@@ -32,7 +44,7 @@ std::optional<double> known_number(const Output& x) {
 
 int rank_of(const Output& x) {
   if (!x.shape().has_rank())
-    fail("the rank of '{}' must be known; run ONNX's shape inference on the model", x.name());
+    fail("the rank of '{}' must be known; save the model with the shapes of its tensors", x.name());
   return x.shape().rank();
 }
 
@@ -158,6 +170,32 @@ Output padded(const Output& x, const Outputs& before, const Outputs& after, cons
   return op("Slice", {result, first, sizes_of(result) - first - maximum(-stack(after), 0)});
 }
 
+Output padded_from_within(const Output& x, const Outputs& before, const Outputs& after,
+                          std::string_view mode) {
+  Output result = x;
+  for (int axis = 0; axis < rank_of(x); ++axis) {
+    if (known_number(before.at(axis)) == 0 && known_number(after.at(axis)) == 0) continue;
+    const Output size = size_at(x, axis),
+                 places = range(x.graph(), -before[axis], size + after[axis], 1, DType::int64);
+    const bool repeats = mode == "symmetric";
+    const Output period = maximum(2 * size - (repeats ? 0 : 2), 1), phase = floor_mod(places, period);
+    result = gather(result,
+                    mode == "edge"   ? clip_by_value(places, 0, size - 1)
+                    : mode == "wrap" ? floor_mod(places, size)
+                                     : minimum(phase, period - phase - (repeats ? 1 : 0)),
+                    axis);
+  }
+  return result;
+}
+
+Output reversed_sequences(const Output& x, const Output& lengths, int64_t batch, int64_t time) {
+  const int rank = rank_of(x), axis = axis_in(time, rank);
+  const Output steps = count_to(size_at(x, axis), rank - 1 - axis),
+               ends = with_trailing_axes(cast(lengths, DType::int64), rank - 1 - axis_in(batch, rank));
+  return gather_elements(x, broadcast_to(select(less(steps, ends), ends - 1 - steps, steps), sizes_of(x)),
+                         axis);
+}
+
 Output coordinates_of(const Output& indices, int axis, const Output& size) {
   const int rank = rank_of(indices);
   Outputs coordinates = dims_of(indices);
@@ -178,4 +216,4 @@ Output product(const Output& a, const Output& b, MatMulOptions options) {
   return cast(matmul(cast(a, DType::float64), cast(b, DType::float64), options), a.dtype());
 }
 
-}  // namespace gradweave::onnx
+}  // namespace gradweave::terms

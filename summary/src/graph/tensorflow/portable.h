@@ -3,12 +3,14 @@
 #pragma once
 
 #include <gradweave/core/node.h>
+#include <gradweave/proto/graph.pb.h>
 
 namespace gradweave {
 
-/// The node's result, built in a new graph whose first nodes are placeholders for its inputs. No tensor if
-/// TensorFlow can run the node as it is, or if there is no other way.
-Output lowered(const Node& node);
+using NodeDefs = google::protobuf::RepeatedPtrField<proto::NodeDef>;
+
+/// Adds the node, or those that stand for it. The last has its name.
+void encode_portably(const Node& node, NodeDefs& message);
 
 /// Why TensorFlow could run the node in no form, or "".
 std::string_view why_not_portable(const Node& node);

@@ -1,0 +1,42 @@
+// TensorFlow's ops that have no kernel of ours, or not in this form, as compositions of those that have. So
+// they have gradients, and the planner's rules apply to them.
+#pragma once
+
+#include "graph/terms/terms.h"
+
+namespace gradweave::tensorflow {
+
+using namespace terms;
+
+struct Call {
+  const Output& operator[](size_t input) const {
+    if (input >= inputs.size()) fail("input {} is missing", input);
+    return inputs[input];
+  }
+  int64_t integer(std::string_view name, int64_t fallback) const { return attrs.get(name, fallback); }
+  bool is_channels_first() const { return attrs.get<std::string>("data_format", "").starts_with("NC"); }
+
+  std::string_view type;
+  Graph graph;
+  Outputs inputs;
+  const Attrs& attrs;
+};
+
+using Lower = Outputs (*)(const Call&);
+
+struct Lowering {
+  std::string_view type;
+  Lower lower;
+};
+
+/// Null if there is none.
+Lower find_lowering(std::string_view type);
+
+std::span<const Lowering> array_lowerings();
+std::span<const Lowering> block_lowerings();
+std::span<const Lowering> math_lowerings();
+std::span<const Lowering> sampling_lowerings();
+std::span<const Lowering> update_lowerings();
+std::span<const Lowering> window_lowerings();
+
+}  // namespace gradweave::tensorflow

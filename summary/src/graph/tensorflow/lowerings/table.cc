@@ -1,0 +1,14 @@
+#include "graph/tensorflow/lowerings/lowerings.h"
+
+namespace gradweave::tensorflow {
+
+Lower find_lowering(std::string_view type) {
+  for (const auto family : {array_lowerings(), block_lowerings(), math_lowerings(), sampling_lowerings(),
+                            update_lowerings(), window_lowerings()}) {
+    if (const auto row = std::ranges::find(family, type, &Lowering::type); row != family.end())
+      return row->lower;
+  }
+  return nullptr;
+}
+
+}  // namespace gradweave::tensorflow
