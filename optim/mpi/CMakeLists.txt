@@ -9,6 +9,7 @@ add_library(gradweave_mpi
   src/all_reduce.cc
   src/broadcast.cc
   src/communicator.cc
+  src/courier.cc
   src/join.cc)
 add_library(gradweave::mpi ALIAS gradweave_mpi)
 gradweave_configure(gradweave_mpi)

@@ -5,7 +5,7 @@
 
 namespace gradweave::detail {
 
-/// The type of the nodes that `Ranks::all_reduce` adds.
+/// The type of the nodes that give the results of `Ranks::all_reduce`.
 inline constexpr std::string_view all_reduce_type = "AllReduce";
 
 enum class Combine {
@@ -23,9 +23,10 @@ class Ranks {
 
   virtual int rank() const = 0;
   virtual int size() const = 0;
-  /// Adds one node that combines `values`, which are reals of one dtype, with those of the other ranks. A
+  /// Adds nodes that combine `values`, which are reals of one dtype, with those of the other ranks. A
   /// rank whose `rows` are 0 adds nothing, even if its values are NaN.
-  virtual Node all_reduce(const Output& rows, const std::vector<Output>& values, Combine how) = 0;
+  virtual std::vector<Output> all_reduce(const Output& rows, const std::vector<Output>& values,
+                                         Combine how) = 0;
   virtual double sum(double number) = 0;
   virtual Progress broadcast(Session& session, Progress progress) = 0;
 

@@ -5,6 +5,6 @@
 namespace gradweave::mpi {
 
 /// As `Ranks::all_reduce`.
-Node all_reduce(const Output& rows, const std::vector<Output>& values, detail::Combine how);
+std::vector<Output> all_reduce(const Output& rows, std::vector<Output> values, detail::Combine how);
 
 }  // namespace gradweave::mpi

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <chrono>
 #include <cstdlib>
@@ -10,6 +11,7 @@
 #include <thread>
 
 #include "core/fail.h"
+#include "courier.h"
 #include "optim/launcher.h"
 
 namespace gradweave::mpi {
@@ -35,6 +37,9 @@ struct Connection {
   bool has_timed_out = false;
   /// Outlives an exchange that was given up.
   Greeting own_greeting{};
+  Courier courier;
+  /// Whether any thread may call MPI, one at a time.
+  bool allows_threads = false;
 };
 
 /// Is never destroyed, since MPI ends while the process does.
@@ -65,14 +70,31 @@ bool is_done(MPI_Request& request) {
 
 /// MPI_Wait would hold a core for as long as another rank takes to save or to read its data. False if time
 /// runs out.
-bool wait_for(MPI_Request& request, double seconds) {
+bool wait_for(MPI_Request& request, double seconds, std::chrono::milliseconds spin_time = 2ms) {
   const auto start = std::chrono::steady_clock::now();
   while (!is_done(request)) {
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
     if (seconds > 0 && waited.count() > seconds) return false;
-    if (waited > 2ms) std::this_thread::sleep_for(50us);
+    if (waited > spin_time || connection().courier.is_in_background()) std::this_thread::sleep_for(50us);
   }
   return true;
+}
+
+void note_timeout(std::string_view activity) {
+  Connection& own = connection();
+  own.has_timed_out = true;
+  own.failure = fmt::format(
+      "rank {} {}, but has waited {} seconds for another rank, which seems to hang. If the wait is meant to "
+      "be "
+      "so long, raise GRADWEAVE_MPI_TIMEOUT",
+      own.rank, activity, own.timeout_seconds);
+}
+
+/// For the messages of an exchange that all ranks have begun.
+void complete(MPI_Request& request, std::string_view activity) {
+  if (wait_for(request, connection().timeout_seconds, 1s)) return;
+  note_timeout(activity);
+  throw Error(connection().failure);
 }
 
 double read_timeout() {
@@ -116,24 +138,21 @@ std::string find_disagreement(const std::vector<Greeting>& greetings) {
 
 void greet(Purpose purpose, uint64_t signature, double number) {
   Connection& own = connection();
+  finish_posted();
   if (!own.failure.empty()) return;
   own.own_greeting = {signature, number, static_cast<int64_t>(purpose)};
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Iallgather(&own.own_greeting, sizeof(Greeting), MPI_BYTE, own.greetings.data(), sizeof(Greeting),
                  MPI_BYTE, own.ranks, &request);
   // Rank 0 may go on alone for any time once the others have ended.
-  own.has_timed_out = !wait_for(request, purpose == Purpose::end ? 0 : own.timeout_seconds);
-  own.failure =
-      !own.has_timed_out
-          ? find_disagreement(own.greetings)
-          : fmt::format(
-                "rank {} {}, but has waited {} seconds for another rank, which seems to hang. If the wait is "
-                "meant to be so long, raise GRADWEAVE_MPI_TIMEOUT",
-                own.rank, describe(own.own_greeting.purpose), own.timeout_seconds);
+  if (!wait_for(request, purpose == Purpose::end ? 0 : own.timeout_seconds))
+    return note_timeout(describe(own.own_greeting.purpose));
+  own.failure = find_disagreement(own.greetings);
 }
 
 /// MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, and so calls this, whoever has called it.
 int take_leave(MPI_Comm, int, void*, void*) {
+  finish_posted();
   // MPI_Finalize would wait for the rank that hangs.
   if (connection().has_timed_out) MPI_Abort(MPI_COMM_WORLD, 1);
   greet(Purpose::end, 0, 0);
@@ -148,6 +167,7 @@ bool is_finalized() {
 }
 
 void finalize() {
+  finish_posted();
   if (!is_finalized()) MPI_Finalize();
 }
 
@@ -169,6 +189,9 @@ bool connect() {
 
   Connection& own = connection();
   own.timeout_seconds = read_timeout();
+  int level = 0;
+  MPI_Query_thread(&level);
+  own.allows_threads = level >= MPI_THREAD_SERIALIZED;
   MPI_Comm_dup(MPI_COMM_WORLD, &own.ranks);
   MPI_Comm_set_errhandler(own.ranks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(own.ranks, &own.rank);
@@ -190,15 +213,28 @@ double meet(Purpose purpose, uint64_t signature, double number) {
   return sum;
 }
 
-void add_up(std::span<float> values) {
-  MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_FLOAT, MPI_SUM,
-                connection().ranks);
+void add_up(const Tensor& own, Tensor& sums) {
+  // Several are under way at a time, so that the link's delay counts once.
+  constexpr int64_t message_bytes = 512 << 10;
+  std::array<MPI_Request, 32> requests{};
+  requests.fill(MPI_REQUEST_NULL);
+  const auto size = static_cast<int64_t>(size_of(own.dtype())), bytes = own.size() * size;
+  for (int64_t done = 0; done < bytes; done += message_bytes) {
+    MPI_Request& request = requests[done / message_bytes % requests.size()];
+    complete(request, "combines tensors");
+    MPI_Iallreduce(static_cast<const char*>(own.data()) + done, static_cast<char*>(sums.data()) + done,
+                   static_cast<int>(std::min(message_bytes, bytes - done) / size),
+                   own.dtype() == DType::float32 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, connection().ranks,
+                   &request);
+  }
+  for (MPI_Request& request : requests) complete(request, "combines tensors");
 }
 
-void add_up(std::span<double> values) {
-  MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_SUM,
-                connection().ranks);
+void post(std::function<void()> exchange, bool early) {
+  connection().courier.post(std::move(exchange), early && connection().allows_threads);
 }
+
+void finish_posted() { connection().courier.finish(); }
 
 void copy_from_rank_0(void* data, size_t bytes) {
   constexpr size_t longest_message = size_t{1} << 30;  // MPI counts in ints.

@@ -1,9 +1,9 @@
 // The only place that calls MPI. MPI's own errors, such as a lost connection, end the job.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <span>
+#include <gradweave/core/tensor.h>
+
+#include <functional>
 
 namespace gradweave::mpi {
 
@@ -22,9 +22,13 @@ enum class Purpose : int32_t { all_reduce, sum, broadcast, end };
 /// So a rank that fails or takes another path leaves none waiting.
 double meet(Purpose purpose, uint64_t signature, double number = 0);
 
-/// Replaces each value by its sum over the ranks.
-void add_up(std::span<float> values);
-void add_up(std::span<double> values);
+/// Sums float32 or float64 over the ranks. After a timeout, both tensors must stay.
+void add_up(const Tensor& own, Tensor& sums);
+
+/// Queues an exchange, which must not throw. An `early` one begins at once, beside the caller.
+void post(std::function<void()> exchange, bool early);
+/// `meet` does this first.
+void finish_posted();
 
 void copy_from_rank_0(void* data, size_t bytes);
 

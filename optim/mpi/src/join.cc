@@ -11,7 +11,8 @@ class MpiRanks final : public detail::Ranks {
  public:
   int rank() const override { return own_rank(); }
   int size() const override { return rank_count(); }
-  Node all_reduce(const Output& rows, const std::vector<Output>& values, detail::Combine how) override {
+  std::vector<Output> all_reduce(const Output& rows, const std::vector<Output>& values,
+                                 detail::Combine how) override {
     return mpi::all_reduce(rows, values, how);
   }
   double sum(double number) override { return meet(Purpose::sum, 0, number); }

@@ -2,6 +2,7 @@
 
 #include <gradweave/ops.h>
 
+#include "core/control.h"
 #include "core/fail.h"
 
 namespace gradweave {
@@ -17,7 +18,7 @@ Output rows_behind(const std::vector<Output>& values) {
   for (size_t id = nodes.size(); id-- > 0;) {
     if (!needed[id]) continue;
     for (const Output& input : nodes[id].inputs()) needed[input.node().id()] = true;
-    if (nodes[id].op().kind != OpKind::placeholder) continue;
+    if (nodes[id].op().kind != OpKind::placeholder || nodes[id].type() == loop_argument_type) continue;
     const Output fed = nodes[id].output();
     if (fed.shape().rank() > 0 && fed.shape()[0] == any) first_batch = fed;
   }
@@ -55,9 +56,9 @@ std::vector<Output> combine(const World& world, std::vector<Output> values, Comb
     std::vector<Output> alike = values;
     std::erase_if(alike, [&](const Output& value) { return value.dtype() != dtype; });
     if (alike.empty()) continue;
-    const Node combined = ranks->all_reduce(rows, alike, how);
-    for (int next = 0; Output & value : values) {
-      if (value.dtype() == dtype) value = combined.output(next++);
+    const std::vector<Output> combined = ranks->all_reduce(rows, alike, how);
+    for (size_t next = 0; Output & value : values) {
+      if (value.dtype() == dtype) value = combined[next++];
     }
   }
   return values;

@@ -53,6 +53,19 @@ TEST_CASE("fit and evaluate give the scores and weights of one process") {
   CHECK(ranks_that_differ(world, state_of(joined.session())) == 0);
 }
 
+TEST_CASE("fit with batch norm over all ranks gives the weights of one process") {
+  const auto fit = [](const gw::World& world) {
+    gw::Model model =
+        compiled(gw::Sequential({4}, {gw::SyncBatchNorm(world), gw::tanh, gw::Dense(3)}), world);
+    model.fit(points(37), {.epochs = 2, .batch_size = 12, .verbose = false});
+    std::vector<double> weights;
+    for (const gw::Variable& variable : model.session().graph().trainable_variables())
+      std::ranges::copy(model.session().value(variable).to_vector<double>(), std::back_inserter(weights));
+    return weights;
+  };
+  CHECK(largest_difference(fit(all_ranks()), fit(gw::World())) < 1e-5);
+}
+
 TEST_CASE("a rank without rows takes its step with any layer") {
   const gw::World world = all_ranks();
   const auto check = [&](const gw::Shape& row_shape,

@@ -139,3 +139,35 @@ TEST_CASE("batch norm's moving statistics follow the mean of the ranks' statisti
         Approx((1 + (2 * 2 + 3 * 4) / 5.0) / 2));
   CHECK(ranks_that_differ(world, state_of(session)) == 0);
 }
+
+TEST_CASE("batch norm over all ranks takes the steps of one process") {
+  const auto train_norm = [](const gw::World& world) {
+    const gw::Graph g({.seed = 3});
+    auto x = gw::placeholder(g, "x", {gw::any, 3, 2});
+    // Wide enough for several parcels, which travel between the norms' own exchanges.
+    const gw::Chain net({gw::Dense(5, {.bias = false}), gw::SyncBatchNorm(world, {.momentum = 0.5}), gw::tanh,
+                         gw::Dense(600), gw::Dense(600), gw::SyncBatchNorm(world), gw::Dense(500),
+                         gw::Dense(2)});
+    auto step = gw::data_parallel(gw::SGD({0.01}), world)
+                    .minimize(gw::reduce_mean(gw::square(net(x, gw::Mode::training) - x)));
+    gw::Session session(g);
+    for (auto [rows, labels] : points(17, {3, 2}).batches({.size = 8, .shard = world.shard()}))
+      session.run({{x, rows}}, step);
+    return state_of(session);
+  };
+  const std::vector<double> joined = train_norm(all_ranks());
+  CHECK(largest_difference(joined, train_norm(gw::World())) < 1e-5);
+  CHECK(ranks_that_differ(all_ranks(), joined) == 0);
+}
+
+TEST_CASE("the last layer's gradient sets out before the first layer's is computed") {
+  const gw::Graph g;
+  auto x = gw::placeholder(g, "x", {gw::any, 600});
+  auto loss = gw::reduce_mean(gw::square(gw::Chain({gw::Dense(600), gw::tanh, gw::Dense(600)})(x)));
+  auto step = gw::data_parallel(gw::SGD(), all_ranks()).minimize(loss);
+  gw::Profile profile;
+  gw::Session(g).run({{x, gw::Tensor(gw::DType::float32, {2, 600})}}, step, gw::RunOptions{&profile});
+  const auto start = std::ranges::find(profile.entries(), "AllReduceStart", &gw::ProfileEntry::kernel);
+  CHECK(std::any_of(start, profile.entries().end(),
+                    [](const auto& entry) { return entry.kernel.starts_with("Product"); }));
+}

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gradweave/data/batches.h>
+#include <gradweave/ops/layers.h>
 #include <gradweave/summary/saver.h>
 
 namespace gradweave {
@@ -27,7 +28,7 @@ class World {
 
   /// Turns a mean over this rank's rows into the mean over the rows of all ranks. The rows are the first axis
   /// of the first placeholder of shape [any, ...] that `value` depends on; without one, ranks count alike.
-  /// The result has no gradient.
+  /// Its gradient is right once a `data_parallel` optimizer has averaged it.
   Output mean(const Output& value) const;
   /// The sum of each rank's `number`.
   double sum(double number) const;
@@ -41,6 +42,19 @@ class World {
   explicit World(detail::Ranks* ranks) : ranks_(ranks) {}
 
   detail::Ranks* ranks_ = nullptr;
+};
+
+/// Batch norm with the statistics of all ranks' rows. Its name and variables are those of `BatchNorm`.
+class SyncBatchNorm : public BatchNorm {
+ public:
+  explicit SyncBatchNorm(World world, BatchNormOptions options = {}, std::string_view name = {});
+
+ protected:
+  BatchNormResult normalize(const Output& x, const Output& gamma, const Output& beta,
+                            NormOptions options) const override;
+
+ private:
+  World world_;
 };
 
 }  // namespace gradweave
