@@ -19,7 +19,8 @@ check_clang() {
 
 check_newest() {
   local manager prefix=$root/build/newest/conda
-  local packages=(gxx cmake ninja eigen libprotobuf fmt zlib catch2 cli11 libcurl libpng utfcpp libmd nlohmann_json)
+  local packages=(gxx cmake ninja eigen libprotobuf fmt zlib catch2 cli11 libcurl libpng utfcpp libmd nlohmann_json
+    snappy)
   manager=$(find_conda) || { say "the part newest needs micromamba, mamba or conda" && return 1; }
   # Always from nothing, or it would not stay the newest. ccache keeps what has not changed.
   rm -rf "$root/build/newest"
@@ -83,7 +84,7 @@ check_models() {
 # The part of `sanitize` that is quick enough for every change.
 check_readers() {
   build_sanitized sanitize test_readers
-  run_ctest sanitize --tests-regex '^readers$'
+  run_ctest sanitize --tests-regex '^readers'
 }
 
 check_threads() {

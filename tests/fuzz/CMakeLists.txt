@@ -26,7 +26,9 @@ target_include_directories(gradweave_fuzz_readers SYSTEM PUBLIC ${PROJECT_BINARY
 target_link_libraries(gradweave_fuzz_readers
   PUBLIC gradweave::gradweave gradweave_op_cases protobuf::libprotobuf ZLIB::ZLIB fmt::fmt)
 
-gradweave_test(readers LINKS gradweave_fuzz_readers SOURCES edges_test.cc property_test.cc)
+gradweave_test_program(test_readers LINKS gradweave_fuzz_readers gradweave_test_support SOURCES *_test.cc)
+add_test(NAME readers COMMAND test_readers ~[second])
+add_test(NAME readers_second COMMAND test_readers [second])
 
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   add_executable(fuzzer fuzzer.cc)

@@ -9,22 +9,21 @@ bool accepts(const fuzz::Reader& reader, const std::string& bytes) {
   return fuzz::succeeds([&] { reader.read(bytes); });
 }
 
-}  // namespace
-
-TEST_CASE("each reader takes its seeds, and takes or refuses a changed one") {
+/// In two halves, which CTest runs side by side.
+void check_readers(int half) {
   const fuzz::Reader& reader = *fuzz::readers[GENERATE(range(size_t{0}, fuzz::readers.size()))];
   const fuzz::Files seeds = reader.seeds();
   const TemporaryLimits limits(fuzz::limits);
   const CapturedWarnings warnings;
   CAPTURE(reader.name);
-  for (size_t seed = 0; seed < seeds.size(); ++seed) {
+  for (size_t seed = half; seed < seeds.size(); seed += 2) {
     CAPTURE(seed);
     CHECK_NOTHROW(reader.read(seeds[seed]));
   }
 
-  constexpr int rounds = 4000;
+  constexpr int rounds = 2000;
   int accepted = 0;
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = half * rounds; round < (half + 1) * rounds; ++round) {
     CAPTURE(round);
     fuzz::Random random(round);
     std::string bytes = seeds[round % seeds.size()];
@@ -42,6 +41,11 @@ TEST_CASE("each reader takes its seeds, and takes or refuses a changed one") {
   CHECK(accepted > rounds / 50);
   CHECK(accepted < rounds * 9 / 10);
 }
+
+}  // namespace
+
+TEST_CASE("each reader takes its seeds, and takes or refuses a changed one") { check_readers(0); }
+TEST_CASE("the same for the other seeds and changes", "[second]") { check_readers(1); }
 
 TEST_CASE("the files on which a fuzzer found a fault are taken or refused") {
   const TemporaryLimits limits(fuzz::limits);
