@@ -32,13 +32,6 @@ Output reshape_rows(const Output& x, const Shape& row_shape) {
   return reshape(x, dims);
 }
 
-Output average_inner_axes(const Output& x) {
-  require_input(x.shape().rank() >= 3, x, "a shape [batch, ..., channels] of rank 3 or more");
-  std::vector<int64_t> axes;
-  for (int axis = 1; axis + 1 < x.shape().rank(); ++axis) axes.push_back(axis);
-  return reduce_mean(x, axes);
-}
-
 }  // namespace
 
 Dense::Dense(int64_t units, DenseOptions options, std::string_view name)
@@ -49,31 +42,6 @@ Output Dense::apply(const Output& x) const {
   if (options_.bias) y = bias_add(y, weight("bias", {units_}, init::zeros()));
   return options_.activation(y);
 }
-
-Conv2D::Conv2D(int64_t filters, Size2D window, Conv2DOptions options, std::string_view name)
-    : Layer("conv2d", name),
-      filters_(positive(filters, "Conv2D", "filters")),
-      window_(window),
-      options_(std::move(options)) {
-  positive(std::min(window.height, window.width), "Conv2D", "rows and columns in its window");
-}
-
-Output Conv2D::apply(const Output& x) const {
-  require_input(x.shape().rank() == 4, x, "images of shape [batch, height, width, channels]");
-  const Variable kernel =
-      weight("kernel", {window_.height, window_.width, feature_count(x), filters_}, options_.initializer);
-  Output y = conv2d(x, kernel, {options_.strides, options_.padding, options_.dilations});
-  if (options_.bias) y = bias_add(y, weight("bias", {filters_}, init::zeros()));
-  return options_.activation(y);
-}
-
-MaxPool2D::MaxPool2D(PoolOptions options, std::string_view name)
-    : Lambda([options](const Output& x) { return max_pool(x, options); }, "max_pool2d", name) {}
-
-AvgPool2D::AvgPool2D(PoolOptions options, std::string_view name)
-    : Lambda([options](const Output& x) { return avg_pool(x, options); }, "avg_pool2d", name) {}
-
-GlobalAvgPool::GlobalAvgPool(std::string_view name) : Lambda(average_inner_axes, "global_avg_pool", name) {}
 
 Flatten::Flatten(std::string_view name)
     : Lambda([](const Output& x) { return reshape_rows(x, {any}); }, "flatten", name) {}

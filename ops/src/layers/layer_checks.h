@@ -19,6 +19,14 @@ inline void require_input(bool holds, const Output& x, std::string_view wanted) 
   fail("layer '{}' needs {}, not {} {}", scope.substr(0, scope.size() - 1), wanted, x.dtype(), x.shape());
 }
 
+inline void require_images(const Output& x) {
+  require_input(x.shape().rank() == 4, x, "images of shape [batch, height, width, channels]");
+}
+
+inline void require_steps(const Output& x) {
+  require_input(x.shape().rank() == 3, x, "a shape [batch, steps, features]");
+}
+
 /// The size of the last axis, on which the variables' shapes depend.
 inline int64_t feature_count(const Output& x) {
   require_input(is_floating(x.dtype()) && x.shape().rank() >= 2 && x.shape()[-1] != any, x,

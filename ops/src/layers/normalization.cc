@@ -39,4 +39,35 @@ Output LayerNorm::apply(const Output& x) const {
   return layer_norm(x, gamma, weight("beta", gamma.shape(), init::zeros()), options_);
 }
 
+GroupNorm::GroupNorm(int64_t groups, NormOptions options, std::string_view name)
+    : Layer("group_norm", name), groups_(positive(groups, "GroupNorm", "groups")), options_(options) {
+  if (!(options.epsilon >= 0)) fail("GroupNorm needs an epsilon of 0 or more, not {}", options.epsilon);
+}
+
+Output GroupNorm::apply(const Output& x) const {
+  const int64_t channels = feature_count(x), members = channels / groups_;
+  require_input(channels % groups_ == 0, x, fmt::format("channels that fall into {} equal groups", groups_));
+  const Variable gamma = weight("gamma", {channels}, init::ones());
+  const Variable beta = weight("beta", {channels}, init::zeros());
+  // Over the places first, so that each pass over the whole input has all channels as its inner loop.
+  const auto group_mean = [&](const Output& values) {
+    const Output by_channel = reshape(reduce_mean(values, 1), {-1, groups_, members});
+    const Output by_group = reduce_mean(by_channel, 2, {.keep_dims = true});
+    return reshape(tile(by_group, {1, 1, members}), {-1, 1, channels});
+  };
+  const Output places = reshape(x, {dim(x, 0), -1, channels});
+  const Output centred = places - group_mean(places);
+  const Output factor = rsqrt(group_mean(square(centred)) + options_.epsilon) * gamma;
+  return reshape(centred * factor + beta, shape_of(x));
+}
+
+RMSNorm::RMSNorm(RMSNormOptions options, std::string_view name) : Layer("rms_norm", name), options_(options) {
+  if (!(options.epsilon >= 0)) fail("RMSNorm needs an epsilon of 0 or more, not {}", options.epsilon);
+}
+
+Output RMSNorm::apply(const Output& x) const {
+  const Variable scale = weight("scale", {feature_count(x)}, init::ones());
+  return x * rsqrt(reduce_mean(square(x), -1, {.keep_dims = true}) + options_.epsilon) * scale;
+}
+
 }  // namespace gradweave

@@ -1,6 +1,7 @@
 // Optimizers and training.
 #pragma once
 
+#include <gradweave/ops/image_layers.h>
 #include <gradweave/ops/layers.h>
 #include <gradweave/optim/model.h>
 #include <gradweave/optim/optimizer.h>

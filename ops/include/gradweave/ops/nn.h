@@ -99,4 +99,25 @@ struct AttentionOptions {
 Output attention(const Output& q, const Output& k, const Output& v, const AttentionOptions& options = {},
                  std::string_view name = {});
 
+struct RotaryOptions {
+  double max_wavelength = 10000;
+};
+
+/// For queries or keys [..., places, width] whose places count from the scalar `first`. Turns each pair of
+/// features i and i + width / 2 by the angle place / max_wavelength ^ (2 i / width).
+Output rotary_positions(const Output& x, const Operand& first = 0, RotaryOptions options = {},
+                        std::string_view name = {});
+
+enum class Interpolation { nearest, bilinear };
+
+struct ResizeOptions {
+  Interpolation interpolation = Interpolation::bilinear;
+  /// In bilinear shrinking, averages all pixels that a new one covers, as the readers of pictures do.
+  bool antialias = false;
+};
+
+/// Stretches images to `size`, {height, width}, as `tf.image.resize` does. Only `nearest` takes integers.
+Output resize_images(const Output& x, const Integers& size, ResizeOptions options = {},
+                     std::string_view name = {});
+
 }  // namespace gradweave
