@@ -19,7 +19,8 @@ check_clang() {
 
 check_newest() {
   local manager prefix=$root/build/newest/conda
-  local packages=(gxx cmake ninja eigen libprotobuf fmt zlib catch2 cli11 libcurl libpng utfcpp libmd nlohmann_json)
+  local packages=(gxx cmake ninja eigen libprotobuf fmt zlib catch2 cli11 libcurl libpng libjpeg-turbo utfcpp
+    libmd nlohmann_json)
   manager=$(find_conda) || { say "the part newest needs micromamba, mamba or conda" && return 1; }
   # Always from nothing, or it would not stay the newest. ccache keeps what has not changed.
   rm -rf "$root/build/newest"
@@ -96,7 +97,7 @@ check_fuzz() {
   local folder=build/sanitize/fuzz
   build_sanitized sanitize fuzzer
   mkdir -p $folder
-  printf '%s\n' graph onnx checkpoint safetensors events csv numpy idx | xargs -P "$jobs" -I{} sh -c "
+  printf '%s\n' graph onnx checkpoint safetensors events csv numpy idx picture | xargs -P "$jobs" -I{} sh -c "
     build/sanitize/tests/bin/fuzzer {} $folder/{} -max_total_time=${GRADWEAVE_FUZZ_SECONDS:-600} -timeout=60 \
       -entropic=0 -max_len=16384 -artifact_prefix=$folder/{}- 2>$folder/{}.log || { tail -n 60 $folder/{}.log && exit 1; }
     echo {}: \$(tail -n 1 $folder/{}.log)"

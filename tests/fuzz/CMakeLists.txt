@@ -1,3 +1,5 @@
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
@@ -15,6 +17,7 @@ add_library(gradweave_fuzz_readers OBJECT
   mutations.cc
   no_checksums.cc
   onnx_reader.cc
+  picture_reader.cc
   readers.cc
   safetensors_reader.cc)
 gradweave_configure(gradweave_fuzz_readers)
@@ -24,7 +27,7 @@ target_include_directories(gradweave_fuzz_readers
   PUBLIC ../support ${PROJECT_SOURCE_DIR}/summary/src ${PROJECT_SOURCE_DIR}/core/internal)
 target_include_directories(gradweave_fuzz_readers SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/summary/generated)
 target_link_libraries(gradweave_fuzz_readers
-  PUBLIC gradweave::gradweave gradweave_op_cases protobuf::libprotobuf ZLIB::ZLIB fmt::fmt)
+  PUBLIC gradweave::gradweave gradweave_op_cases protobuf::libprotobuf JPEG::JPEG PNG::PNG ZLIB::ZLIB fmt::fmt)
 
 gradweave_test(readers LINKS gradweave_fuzz_readers SOURCES edges_test.cc property_test.cc)
 

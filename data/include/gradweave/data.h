@@ -6,4 +6,5 @@
 #include <gradweave/data/dataset.h>
 #include <gradweave/data/files.h>
 #include <gradweave/data/images.h>
+#include <gradweave/data/pictures.h>
 #include <gradweave/data/progress_bar.h>

@@ -167,7 +167,8 @@ BatchStream::BatchStream(const Dataset& data, const BatchOptions& options) {
   const DataPlace start = options.from
                               ? *options.from
                               : DataPlace{options.seed, options.shuffle ? data.count_shuffled_pass() : 0};
-  state_ = std::make_unique<State>(State{reader, reader.settle(start), options.prefetch});
+  const int depth = options.prefetch > 0 ? options.prefetch : data.batches_ahead();
+  state_ = std::make_unique<State>(State{reader, reader.settle(start), depth});
 }
 
 BatchStream::BatchStream(BatchStream&&) noexcept = default;

@@ -12,27 +12,29 @@ using Reader = std::function<Batch(std::span<const int64_t> rows, Random& random
 
 class Step : public DataSource {
  public:
-  Step(int64_t size, std::vector<std::string> names, Reader reader)
-      : size_(size), names_(std::move(names)), reader_(std::move(reader)) {}
+  Step(const Dataset& from, int64_t size, std::vector<std::string> names, Reader reader)
+      : size_(size), ahead_(from.batches_ahead()), names_(std::move(names)), reader_(std::move(reader)) {}
 
   int64_t size() const override { return size_; }
   std::vector<std::string> names() const override { return names_; }
   Batch read(std::span<const int64_t> rows, Random& random) const override { return reader_(rows, random); }
+  int batches_ahead() const override { return ahead_; }
 
  private:
   int64_t size_;
+  int ahead_;
   std::vector<std::string> names_;
   Reader reader_;
 };
 
-Dataset derive(int64_t size, std::vector<std::string> names, Reader reader) {
-  return Dataset(std::make_shared<Step>(size, std::move(names), std::move(reader)));
+Dataset derive(const Dataset& from, int64_t size, std::vector<std::string> names, Reader reader) {
+  return Dataset(std::make_shared<Step>(from, size, std::move(names), std::move(reader)));
 }
 
 /// Row r of the result is row `original(r)` of `data`.
 template <class Original>
 Dataset pick_rows(const Dataset& data, int64_t size, Original original) {
-  return derive(size, data.names(), [data, original](std::span<const int64_t> rows, Random& random) {
+  return derive(data, size, data.names(), [data, original](std::span<const int64_t> rows, Random& random) {
     std::vector<int64_t> originals(rows.size());
     std::ranges::transform(rows, originals.begin(), std::cref(original));
     return data.read(originals, random);
@@ -46,7 +48,7 @@ Dataset pick_in_order(const Dataset& data, std::vector<int64_t> rows) {
 
 Dataset convert_column(const Dataset& data, size_t column,
                        const std::function<Tensor(const Tensor&)>& convert) {
-  return derive(data.size(), data.names(), [=](std::span<const int64_t> rows, Random& random) {
+  return derive(data, data.size(), data.names(), [=](std::span<const int64_t> rows, Random& random) {
     Batch batch = data.read(rows, random);
     try {
       batch[column] = convert(batch[column]);
@@ -107,7 +109,7 @@ DataSplit Dataset::split(double fraction, uint64_t seed) const {
 Dataset Dataset::select(const std::vector<std::string>& names) const {
   std::vector<size_t> columns;
   for (const std::string& name : names) columns.push_back(index_of(name));
-  return derive(size(), names, [data = *this, columns](std::span<const int64_t> rows, Random& random) {
+  return derive(*this, size(), names, [data = *this, columns](std::span<const int64_t> rows, Random& random) {
     const Batch all = data.read(rows, random);
     Batch chosen;
     for (const size_t column : columns) chosen.push_back(all[column]);
@@ -140,7 +142,7 @@ Dataset Dataset::reshape(std::string_view column, const Shape& row_shape) const 
 Dataset Dataset::map(Transform transform, const std::vector<std::string>& names) const {
   if (!transform) fail("map() needs a function");
   return derive(
-      size(), names.empty() ? this->names() : names,
+      *this, size(), names.empty() ? this->names() : names,
       [data = *this, transform = std::move(transform)](std::span<const int64_t> rows, Random& random) {
         Batch batch = data.read(rows, random);
         for (Tensor& values : batch) values = values.clone();

@@ -44,7 +44,8 @@ struct BatchOptions {
   uint64_t seed = 0;
   /// Leaves out an epoch's last batch if it is short.
   bool drop_remainder = false;
-  /// How many batches a thread of its own reads ahead. The batches are the same with and without.
+  /// How many batches a thread of its own reads ahead; 0 leaves it to the data set's source. The batches are
+  /// the same with and without.
   int prefetch = 0;
   /// Goes on from a saved place, whose seed then counts. Otherwise the nth call of `batches` that shuffles a
   /// data set starts at epoch n, so that a loop which calls it for each epoch gets a new order each time.
