@@ -22,6 +22,10 @@ gradweave_configure(gradweave_demo_support)
 target_include_directories(gradweave_demo_support PUBLIC ${PROJECT_SOURCE_DIR}/optim/internal)
 target_link_libraries(gradweave_demo_support PUBLIC gradweave::gradweave gradweave_app_support PRIVATE CLI11::CLI11)
 
+add_library(gradweave_demo_pictures STATIC fine_tuning.cc mistakes.cc)
+gradweave_configure(gradweave_demo_pictures)
+target_link_libraries(gradweave_demo_pictures PUBLIC gradweave_demo_support)
+
 # Apart from the rest, so that only the demos that use MPI load it.
 add_library(gradweave_demo_ranks STATIC ranks.cc)
 gradweave_configure(gradweave_demo_ranks)

@@ -45,7 +45,24 @@ void add_flags(CLI::App& app, const Demo& demo, Flags& flags) {
     CLI::Option* option = app.add_option(name, target, help)->type_name("N")->transform(decimal_from(least));
     if (target != 0) option->capture_default_str();
   };
-  if (flags.text.empty()) {
+  if (flags.pictures) {
+    PictureFlags& pictures = *flags.pictures;
+    path("--data", flags.data, "FOLDER", "Has a subfolder of PNG or JPEG pictures for each class")
+        ->required();
+    count("--size", pictures.size, 1, "The height and width to resize to (default: MODEL's own, or else 48)");
+    CLI::Option* from = path("--from", pictures.from, "MODEL",
+                             "An ONNX model, SavedModel or frozen graph to fine-tune with a new head");
+    app.add_option("--features", pictures.features,
+                   "What the new head reads (default: what MODEL's last layer does)")
+        ->type_name("TENSOR")
+        ->needs(from);
+    const auto by_channel = [&](const char* name, std::vector<float>& target, const char* help) {
+      app.add_option(name, target, help)->type_name("X")->expected(1, 3)->needs(from);
+    };
+    by_channel("--mean", pictures.mean,
+               "MODEL gets (pixel - mean) / stddev, for pixels from 0 to 1 (default: 0)");
+    by_channel("--stddev", pictures.stddev, "Like --mean, one number or one for each channel (default: 1)");
+  } else if (flags.text.empty()) {
     path("--data", flags.data, "PATH", "A folder of IDX files, an .npz file or a CSV file");
   } else {
     path("--text", flags.text, "FILE",

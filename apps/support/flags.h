@@ -10,6 +10,17 @@
 
 namespace gradweave::apps {
 
+struct PictureFlags {
+  /// 0 is the size that `from` takes, or else the demo's own.
+  int64_t size = 0;
+  /// A model to fine-tune, the tensor of it that the new head reads, and what it expects of pixels from 0
+  /// to 1.
+  std::optional<std::filesystem::path> from = {};
+  std::string features = {};
+  std::vector<float> mean = {0};
+  std::vector<float> stddev = {1};
+};
+
 struct Flags {
   /// Training ends at whichever of these comes first; 0 is no limit. Both count from the start of training.
   int64_t epochs = 0;
@@ -28,6 +39,8 @@ struct Flags {
   /// A demo that gives this a default takes --text in place of --data.
   std::filesystem::path text = {};
   std::optional<std::string> list_tensors = {};
+  /// A demo that has these takes a folder of pictures as --data.
+  std::optional<PictureFlags> pictures = {};
   /// The demo's name.
   std::string program = {};
   /// The ranks that share the training. Only rank 0 prints, logs and saves.
