@@ -1,8 +1,12 @@
 #include <gradweave/ops/layer.h>
+#include <gradweave/ops/math.h>
+#include <gradweave/ops/reductions.h>
 
+#include <cmath>
 #include <set>
 #include <utility>
 
+#include "core/ancestors.h"
 #include "core/fail.h"
 
 namespace gradweave {
@@ -16,6 +20,12 @@ struct Weight {
   bool is_parameter;
   /// False if it belongs to a layer that was first applied outside this one.
   bool was_made_here;
+};
+
+struct AddedLoss {
+  Output value;
+  /// For a penalty: the variable that it is on.
+  Variable penalized = {};
 };
 
 struct SummaryRow {
@@ -47,15 +57,20 @@ struct Layer::State {
   std::vector<Weight> weights = {};
   /// From its first application: the layer itself, and then those in it.
   std::vector<SummaryRow> rows = {};
+  Penalty penalty = {};
+  std::vector<Output> losses = {};
 };
 
 /// One application of a layer, while it is under way. Each knows the one around it, which is how a mode is
 /// handed down and how a layer learns the variables of the layers in it.
 class Layer::Application {
  public:
-  Application(State& layer, const std::string& name, const Output& x, std::optional<Mode> mode)
+  Application(State& layer, const std::string& name, bool is_name_fixed, const Output& x,
+              std::optional<Mode> mode)
       : layer_(layer),
         name_(name),
+        is_name_fixed_(is_name_fixed),
+        input_(x),
         graph_(x.graph()),
         scope_(graph_.scope(name)),
         written_path_(graph_.written_scope_path()),
@@ -75,10 +90,19 @@ class Layer::Application {
     return *innermost;
   }
 
+  static void add_loss(const Output& values) {
+    if (!innermost)
+      fail("add_loss() belongs in the body of a layer or a model; elsewhere, add to the loss yourself");
+    if (!is_floating(values.dtype()))
+      innermost->reject(fmt::format("add_loss() takes float32 or float64, not {}", values.dtype()));
+    innermost->losses_.push_back({reduce_mean(values, {}, {}, "added_loss")});
+  }
+
   Output run(const std::function<Output()>& build) {
     Output result = build();
     if (!result) reject("it returned no tensor");
-    rows_.insert(rows_.begin(), {name_, result.shape(), count_elements(layer_.weights, false)});
+    hand_losses_on();
+    rows_.insert(rows_.begin(), {name_ + suffix(), result.shape(), count_elements(layer_.weights, false)});
     if (layer_.rows.empty()) layer_.rows = rows_;
     for (size_t index = 0; outer_ && index < rows_.size(); ++index) {
       outer_->rows_.push_back(rows_[index]);
@@ -94,18 +118,13 @@ class Layer::Application {
 
   Variable weight(std::string_view name, const Shape& shape, const Initializer& initializer,
                   bool is_parameter) {
-    const std::string key = graph_.written_scope_path() + std::string(name);
-    Variable variable = find(key);
+    const std::string written = graph_.written_scope_path() + std::string(name);
+    Variable variable = find(written);
+    const std::string key = numbered(written);
     const bool is_new = !variable;
     if (is_new) {
-      if (graph_.contains(key)) {
-        reject(
-            fmt::format("'{}' exists already. Give each layer a name of its own, or apply one layer twice to "
-                        "share its variables",
-                        key));
-      }
       variable =
-          gradweave::variable(graph_, name, shape, initializer, {dtype_, is_parameter && !is_frozen()});
+          gradweave::variable(graph_, key + '/', shape, initializer, {dtype_, is_parameter && !is_frozen()});
     } else if (variable.graph() != graph_) {
       reject("its variables are in another graph");
     } else if (variable.shape() != shape || variable.dtype() != dtype_) {
@@ -114,8 +133,11 @@ class Layer::Application {
     }
     for (Application* around = this; around; around = around->outer_) {
       std::vector<Weight>& weights = around->layer_.weights;
-      if (std::ranges::count(weights, variable, &Weight::variable) > 0) continue;
-      weights.push_back({around->path_of(key), variable, is_parameter, is_new || around == this});
+      auto entry = std::ranges::find(weights, variable, &Weight::variable);
+      if (entry == weights.end())
+        entry =
+            weights.insert(entry, {around->path_of(key), variable, is_parameter, is_new || around == this});
+      if (entry->was_made_here) around->used_.emplace(entry->path, variable);
     }
     return variable;
   }
@@ -125,22 +147,83 @@ class Layer::Application {
     fail("layer '{}': {}", scope_.path().substr(0, scope_.path().size() - 1), problem);
   }
 
-  std::string path_of(const std::string& key) const {
-    return key.starts_with(written_path_) ? key.substr(written_path_.size()) : key;
+  std::string suffix() const { return number_ == 0 ? "" : fmt::format("_{}", number_); }
+
+  /// A path as it was written, with the numbers of this application and of those around it.
+  std::string numbered(std::string path) const {
+    for (const Application* around = this; around; around = around->outer_) {
+      if (path.starts_with(around->written_path_))
+        path.insert(around->written_path_.size() - 1, around->suffix());
+    }
+    return path;
   }
 
+  std::string path_of(const std::string& key) const {
+    const std::string own = numbered(written_path_);
+    return key.starts_with(own) ? key.substr(own.size()) : key;
+  }
+
+  /// The variable that this application is to use again, or none if it has to make one. Where the key is
+  /// another layer's, the outermost application that the two do not share takes its next number.
+  ///
   /// A layer that is constructed inside another's `apply` is a new object each time. It takes over what its
   /// predecessor made in an earlier application of the layer around it.
-  Variable find(const std::string& key) const {
-    for (const Application* around = this; around; around = around->outer_) {
-      const std::vector<Weight>& weights = around->layer_.weights;
-      const std::string path = around->path_of(key);
-      for (const Weight& weight :
-           std::span(weights).first(around == this ? weights.size() : around->earlier_weights_)) {
-        if (weight.was_made_here && weight.path == path) return weight.variable;
+  Variable find(const std::string& written) {
+    for (;;) {
+      const std::string key = numbered(written);
+      Application* unshared = this;
+      Variable rival;
+      for (Application* around = this; around && !rival; around = around->outer_) {
+        const std::string path = around->path_of(key);
+        if (around != this && around->used_.contains(path)) {
+          rival = around->used_.at(path);
+          continue;
+        }
+        const std::vector<Weight>& weights = around->layer_.weights;
+        for (const Weight& weight :
+             std::span(weights).first(around == this ? weights.size() : around->earlier_weights_)) {
+          if (weight.was_made_here && weight.path == path) return weight.variable;
+        }
+        unshared = around;
       }
+      if (!rival && !graph_.contains(key)) return {};
+      if (unshared->is_name_fixed_ || !unshared->comes_from(rival ? rival.ref().node() : graph_.node(key))) {
+        reject(
+            fmt::format("'{}' exists already. Give each layer a name of its own, or apply one layer twice to "
+                        "share its variables",
+                        rival ? rival.key() : key));
+      }
+      ++unshared->number_;
     }
-    return {};
+  }
+
+  bool comes_from(const Node& node) {
+    if (is_upstream_.empty()) is_upstream_ = mark_ancestors({input_.node()});
+    return node.id() < std::ssize(is_upstream_) && is_upstream_[node.id()];
+  }
+
+  /// A variable has one penalty: the first that it meets.
+  void keep_loss(const AddedLoss& loss) {
+    if (!loss.penalized || std::ranges::count(losses_, loss.penalized, &AddedLoss::penalized) == 0)
+      losses_.push_back(loss);
+  }
+
+  void hand_losses_on() {
+    const auto [l1, l2] = layer_.penalty;
+    for (const Weight& weight : layer_.weights) {
+      const Variable& values = weight.variable;
+      if (l1 + l2 == 0 || !weight.is_parameter || values.shape().rank() < 2) continue;
+      const Scope scope = graph_.scope("penalty");
+      std::vector<Output> terms;
+      if (l1 > 0) terms.push_back(l1 * reduce_sum(abs(values)));
+      if (l2 > 0) terms.push_back(l2 * reduce_sum(square(values)));
+      keep_loss({add_n(terms), values});
+    }
+    layer_.losses.clear();
+    for (const AddedLoss& loss : losses_) {
+      layer_.losses.push_back(loss.value);
+      if (outer_) outer_->keep_loss(loss);
+    }
   }
 
   bool is_frozen() const { return !layer_.trainable || (outer_ && outer_->is_frozen()); }
@@ -149,11 +232,20 @@ class Layer::Application {
 
   State& layer_;
   std::string name_;
+  bool is_name_fixed_;
+  /// Follows the name in the keys of variables, if it is not 0.
+  int number_ = 0;
+  Output input_;
+  /// By node id, once it is needed: whether the input comes from there.
+  std::vector<bool> is_upstream_;
   Graph graph_;
   Scope scope_;
   std::string written_path_;
   DType dtype_;
   size_t earlier_weights_;
+  /// The variables that were made in this layer, and that this application has used so far, by their paths.
+  std::map<std::string, Variable> used_;
+  std::vector<AddedLoss> losses_;
   std::vector<SummaryRow> rows_;
   Application* outer_;
   std::optional<Mode> mode_;
@@ -169,7 +261,7 @@ Output Layer::operator()(const Output& x, std::optional<Mode> mode) const {
 }
 
 Output Layer::enter(const Output& x, std::optional<Mode> mode, const std::function<Output()>& build) const {
-  return Application(*state_, name(), x, mode).run(build);
+  return Application(*state_, name(), state_->was_named, x, mode).run(build);
 }
 
 Variable Layer::weight(std::string_view name, const Shape& shape, const Initializer& initializer,
@@ -178,6 +270,16 @@ Variable Layer::weight(std::string_view name, const Shape& shape, const Initiali
 }
 
 bool Layer::is_training() const { return Application::of(*state_).is_training(); }
+
+void add_loss(const Output& values) { Layer::Application::add_loss(values); }
+
+std::vector<Output> Layer::losses() const { return state_->losses; }
+
+void Layer::set_penalty(Penalty penalty) const {
+  if (!(penalty.l1 >= 0 && penalty.l2 >= 0 && std::isfinite(penalty.l1 + penalty.l2)))
+    fail("layer '{}': a penalty's l1 and l2 cannot be {} and {}", name(), penalty.l1, penalty.l2);
+  state_->penalty = penalty;
+}
 
 std::vector<Variable> Layer::variables() const {
   std::vector<Variable> variables;
@@ -237,7 +339,8 @@ Output Chain::apply(const Output& x) const {
   Output result = x;
   for (size_t index = 0; index < layers_.size(); ++index) {
     const Layer& layer = *layers_[index];
-    result = Application(*layer.state_, names_[index], result, {}).run([&] { return layer.apply(result); });
+    result =
+        Application(*layer.state_, names_[index], true, result, {}).run([&] { return layer.apply(result); });
   }
   return result;
 }

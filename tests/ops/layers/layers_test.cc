@@ -93,7 +93,7 @@ TEST_CASE("layers that a function constructs keep their variables") {
   auto [a, b] = gw::Session(g).run({{x, two_rows}}, first, second);
   CHECK(a.to_vector<float>() == b.to_vector<float>());
 
-  const gw::Lambda unnamed([](const gw::Output& in) { return gw::Dense(3)(gw::Dense(3)(in)); });
+  const gw::Lambda unnamed([](const gw::Output& in) { return gw::Dense(3)(in) + gw::Dense(3)(in); });
   CHECK_THAT(error_of([&] { unnamed(x); }),
              says("'lambda/dense/kernel' exists already. Give each layer a name"));
 }

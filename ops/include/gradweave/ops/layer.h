@@ -10,12 +10,18 @@ namespace gradweave {
 /// Dropout and batch normalisation build different nodes for each.
 enum class Mode { training, inference };
 
+/// l1 * sum(|w|) + l2 * sum(w^2)
+struct Penalty {
+  double l1 = 0;
+  double l2 = 0;
+};
+
 /// A function of tensors that owns variables. It makes them when it is first applied, and uses the same ones
 /// each time after that. Copies refer to the same layer.
 ///
-/// Its nodes and variables are in a scope with its name, by default its kind ("dense"). Two layers with
-/// variables in one scope need different names, so that checkpoint keys do not depend on the order in which
-/// C++ evaluates arguments. Only a Chain numbers its members itself.
+/// Its nodes and variables are in a scope with its name, by default its kind ("dense"). A second one of that
+/// kind is numbered ("dense_1") if it is in a Chain, or if its input comes from the first. Otherwise it needs
+/// a name, so that checkpoint keys do not depend on the order in which C++ evaluates arguments.
 ///
 /// A layer of your own derives from this class, and may apply other layers:
 ///
@@ -43,6 +49,8 @@ class Layer {
   void set_trainable(bool trainable) const;
   /// A table of the layers in it, with their output shapes and their numbers of parameters.
   std::string summary() const;
+  /// The scalars that `add_loss` and `penalized` added in its latest application, in the layers in it too.
+  std::vector<Output> losses() const;
 
  protected:
   Layer(std::string_view kind, std::string_view name);
@@ -60,11 +68,27 @@ class Layer {
 
  private:
   friend class Chain;
+  friend void add_loss(const Output& values);
+  template <std::derived_from<Layer> Given>
+  friend Given penalized(Given layer, Penalty penalty);
   struct State;
   class Application;
 
+  void set_penalty(Penalty penalty) const;
+
   std::shared_ptr<State> state_;
 };
+
+/// For the body of a layer or a model: adds the mean of `values` to the model's loss.
+void add_loss(const Output& values);
+
+/// The same layer, which from now on adds `penalty` to the model's loss, once however often it is applied.
+/// That covers its kernels and embeddings and those of the layers in it: the parameters with several axes.
+template <std::derived_from<Layer> Given>
+Given penalized(Given layer, Penalty penalty) {
+  static_cast<const Layer&>(layer).set_penalty(penalty);
+  return layer;
+}
 
 /// A function as a layer. Layers that it constructs keep their variables from one application to the next.
 class Lambda : public Layer {
