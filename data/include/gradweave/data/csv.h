@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gradweave/core/tensor.h>
+#include <gradweave/data/dataset.h>
 
 #include <filesystem>
 #include <optional>
@@ -58,6 +59,9 @@ class Table {
   /// Numbers the distinct values of a column in sorted order, or else by their place in `known`, which is how
   /// a test file gets the numbers of the training file.
   Classes classes(std::string_view name, std::vector<std::string> known = {}) const;
+  /// All named columns as they are, for an Encoder. A column of numbers is float64, with NaN for its gaps
+  /// unless `fill` is set. Any other holds strings.
+  Dataset dataset() const;
 
  private:
   friend Table read_csv(const std::filesystem::path& path, const CsvOptions& options);

@@ -35,6 +35,16 @@ std::optional<T> narrow(const CellNumber& number) {
   }
 }
 
+/// Moves one column out of a matrix.
+template <class T>
+Tensor take_column(Tensor matrix, size_t column) {
+  const int64_t rows = matrix.shape()[0], width = matrix.shape()[1];
+  Tensor values = Tensor::uninitialized(matrix.dtype(), {rows});
+  const std::span<T> from = matrix.values<T>(), to = values.values<T>();
+  for (int64_t row = 0; row < rows; ++row) to[row] = std::move(from[row * width + column]);
+  return values;
+}
+
 }  // namespace
 
 struct Table::State {
@@ -216,6 +226,46 @@ Tensor Table::columns(const std::vector<std::string>& names, DType dtype) const 
                                                 [](std::string_view cell, size_t, int64_t) { return cell; });
     default: fail("CSV cells are read as float32, float64, uint8, int32, int64 or string, not as {}", dtype);
   }
+}
+
+Dataset Table::dataset() const {
+  const CsvLayout& layout = state_->layout;
+  std::vector<bool> has_number(layout.width), has_word(layout.width);
+  for_each_row(state_->text, layout, [&](const CsvRecords& row) {
+    for (size_t column = 0; column < std::min(layout.width, row.cells().size()); ++column) {
+      const std::string_view cell = row.cells()[column];
+      if (has_word[column]) continue;
+      if (!is_number(cell)) {
+        has_word[column] = !is_gap(cell);
+        continue;
+      }
+      has_number[column] = true;
+      // A double would round a long identifier into another.
+      has_word[column] = cell.size() > 15 && std::ranges::all_of(cell, is_digit);
+    }
+  });
+
+  std::vector<size_t> numeric, others;
+  for (const std::string& name : names()) {
+    const size_t column = state_->find(name);
+    (column < layout.width && has_number[column] && !has_word[column] ? numeric : others).push_back(column);
+  }
+  const Tensor numbers =
+      state_->convert_cells<double>(numeric, [&](std::string_view cell, size_t column, int64_t line) {
+        const bool stays_open = !state_->options.fill && is_gap(cell);
+        return stays_open ? NAN : state_->number_in(cell, column, line).real;
+      });
+  const Tensor words =
+      state_->convert_cells<std::string>(others, [](std::string_view cell, size_t, int64_t) { return cell; });
+
+  std::map<size_t, Tensor> by_place;
+  for (size_t index = 0; index < numeric.size(); ++index)
+    by_place[numeric[index]] = take_column<double>(numbers, index);
+  for (size_t index = 0; index < others.size(); ++index)
+    by_place[others[index]] = take_column<std::string>(words, index);
+  std::vector<Column> columns;
+  for (const auto& [place, values] : by_place) columns.push_back({layout.names[place], values});
+  return Dataset(std::move(columns));
 }
 
 Classes Table::classes(std::string_view name, std::vector<std::string> known) const {

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace gradweave {
+
+/// On an Encoder's first placeholder: all that it has learnt, as a list of strings.
+inline constexpr const char* encoding_attr = "_gradweave_encoding";
+
+}  // namespace gradweave
