@@ -7,6 +7,7 @@
 #include "core/session_access.h"
 #include "fit/calibration.h"
 #include "fit/fit_state.h"
+#include "fit/monitor.h"
 #include "fit/optimizer_state.h"
 #include "model/bad_row.h"
 #include "model/model_state.h"
@@ -15,41 +16,6 @@
 
 namespace gradweave {
 namespace {
-
-constexpr std::string_view validation_prefix = "val_";
-
-struct Monitor {
-  std::string name;
-  bool higher_is_better;
-
-  /// The first of the best epochs, or -1.
-  int64_t best = -1;
-  int64_t epochs_seen = 0;
-
-  void follow(const std::vector<Scores>& epochs) {
-    while (epochs_seen < std::ssize(epochs)) {
-      const int64_t epoch = epochs_seen++;
-      if (!epochs[epoch].contains(name) || std::isnan(epochs[epoch].at(name))) continue;
-      const double gain = best < 0 ? 0 : epochs[epoch].at(name) - epochs[best].at(name);
-      if (best < 0 || (higher_is_better ? gain > 0 : gain < 0)) best = epoch;
-    }
-  }
-};
-
-Monitor choose_monitor(const detail::CompiledModel& model, const FitOptions& options) {
-  const std::string name = !options.monitor.empty() ? options.monitor
-                           : options.validation     ? "val_loss"
-                                                    : "loss";
-  const bool validates = options.validation && name.starts_with(validation_prefix);
-  const auto found = std::ranges::find(model.names, name.substr(validates ? validation_prefix.size() : 0));
-  if (found == model.names.end()) {
-    fail(
-        "cannot monitor '{}': the scores are 'loss' and the metrics, and with validation data those after "
-        "'val_'",
-        name);
-  }
-  return {name, model.higher_is_better[found - model.names.begin()]};
-}
 
 void check(const FitOptions& options) {
   for (const auto& [name, count] : {std::pair{"epochs", options.epochs},
@@ -87,7 +53,7 @@ class Fit {
         data_(data),
         options_(options),
         is_verbose_(options.verbose && compiled_.world.rank() == 0),
-        monitor_(choose_monitor(compiled_, options)),
+        monitor_(compiled_, options),
         feed_(model.feeder(data, &compiled_)),
         run_(model.session,
              {.folder = options.logdir,
@@ -95,6 +61,10 @@ class Fit {
               .checkpoint_every = options.checkpoint_every,
               .saver = {.pairing = [this](const Checkpoint& checkpoint) { return pair_with(checkpoint); }},
               .verbose = options.verbose}) {
+    if (!feed_.missing_weights().empty()) {
+      fail("the data has no column '{}' for the weights of its rows{}", feed_.missing_weights()[0],
+           model.encoder ? "; list it in the encoder's 'ignore'" : "");
+    }
     // Bad validation data should not show only after a whole epoch.
     if (options.validation) {
       Feeder feed = model.feeder(*options.validation, &compiled_);
@@ -102,10 +72,11 @@ class Fit {
     }
     // A second training of the model gets another order than the first.
     state_.place.seed = mix_hash(model.graph.seed(), model.session.value(model.step).item<int64_t>());
-    state_.totals.resize(compiled_.names.size());
+    state_.totals.resize(detail::count_sums(compiled_.training_totals));
     const uint64_t fingerprint = state_.fingerprint = mix_hash(compiled_.fingerprint, data.size());
     state_.restore(run_.start(state_.to_progress()));
-    monitor_.follow(state_.epochs);
+    clear_sums();
+    for (const Scores& scores : state_.epochs) monitor_.follow(scores);
     if (state_.step > 0 && run_.writes()) report_on_resuming(state_.fingerprint == fingerprint);
     state_.fingerprint = fingerprint;
     if (run_.writes()) open_writers();
@@ -116,6 +87,7 @@ class Fit {
     BatchStream batches(feed_.data(), batching());
     state_.place = batches.place();
     while (!has_ended()) run_epoch(batches);
+    if (state_.step > 0) swap_averages();
     if (options_.keep_best && !state_.best_weights.empty()) {
       for (const auto& [key, values] : state_.best_weights)
         model_.session.set_value(model_.graph.variable(key), values);
@@ -124,7 +96,7 @@ class Fit {
       calibrate();
     }
     check_variables();
-    return {state_.epochs, monitor_.best};
+    return {state_.epochs, monitor_.best()};
   }
 
  private:
@@ -138,14 +110,13 @@ class Fit {
 
   RestoreOptions pair_with(const Checkpoint& checkpoint) const {
     constexpr std::string_view totals = "gradweave/tensors/totals";
-    const int64_t scores =
-        checkpoint.contains(totals) ? checkpoint.read(totals).size() : std::ssize(compiled_.names);
-    if (scores != std::ssize(compiled_.names)) {
+    if (checkpoint.contains(totals) && checkpoint.read(totals).size() != std::ssize(state_.totals)) {
       fail(
-          "'{}' holds a training with {} metrics, but the model has {}. To train on from its weights, call "
+          "'{}' holds a training with other metrics than the model's. To train on from its weights, call "
           "load_weights on it and give fit a new logdir",
-          options_.logdir.string(), scores - 1, compiled_.names.size() - 1);
+          options_.logdir.string());
     }
+    model_.check_encoder_of(checkpoint);
     return pair_slots(model_.graph, compiled_.slots, model_.all_slots, checkpoint);
   }
 
@@ -222,7 +193,7 @@ class Fit {
 
   bool has_ended() const {
     const bool is_out_of_patience =
-        options_.patience > 0 && std::ssize(state_.epochs) - 1 - monitor_.best >= options_.patience;
+        options_.patience > 0 && std::ssize(state_.epochs) - 1 - monitor_.best() >= options_.patience;
     return is_interrupted() || is_out_of_patience || state_.place.epoch >= options_.epochs;
   }
 
@@ -250,23 +221,59 @@ class Fit {
   }
 
   void run_step(BatchStream& batches) {
-    const int64_t rows = std::min(options_.batch_size, data_.size() - state_.place.offset);
-    std::vector<Tensor> totals;
+    const detail::TrainingStep& step = compiled_.step;
+    const int64_t left = data_.size() - state_.place.offset;
+    const int64_t count = std::min(step.batches, ceil_div(left, options_.batch_size));
+    const auto rows = static_cast<double>(std::min(count * options_.batch_size, left));
+    double loss = 0;
+    for (int64_t index = 0; index < count; ++index) {
+      const int64_t own_rows = std::min(options_.batch_size, data_.size() - state_.place.offset);
+      const std::vector<Tensor> totals = run_batch(batches, index + 1 < count ? step.gather : step.train,
+                                                   static_cast<double>(own_rows) / rows);
+      detail::add_to_sums(totals, state_.totals);
+      state_.place = batches.place();
+      loss += totals[0].item<double>();
+    }
+    status_.step = ++state_.step;
+    status_.loss = loss / rows;
+    if (state_.step == 1) {
+      for (const auto& [weight, average] : step.averages)
+        model_.session.set_value(average, model_.session.value(weight));
+    }
+    call_back(options_.on_step);
+  }
+
+  /// `share` is the batch's part of the step's rows.
+  std::vector<Tensor> run_batch(BatchStream& batches, const Node& work, double share) {
+    const auto run = [&](const Feeds& feeds) {
+      return model_.session.run(feeds, compiled_.training_totals, work, RunOptions{options_.profile});
+    };
     try {
-      totals = model_.session.run(feed_(batches.next_batch()), compiled_.training_totals, compiled_.train,
-                                  RunOptions{options_.profile});
+      if (!compiled_.step.share) return run(feed_(batches.next_batch()));
+      Feeds feeds = feed_(batches.next_batch());
+      feeds.emplace_back(compiled_.step.share, share);
+      return run(feeds);
     } catch (const Error& error) {
+      clear_sums();
       check_variables();
       const std::string reason =
           explain_by_row(model_.session, feed_, batching(), compiled_.inference_totals[0], error.what());
       fail("epoch {}, step {}: {}", status_.epoch, state_.step + 1, reason.empty() ? error.what() : reason);
     }
-    for (size_t index = 0; index < totals.size(); ++index)
-      state_.totals[index] += totals[index].item<double>();
-    state_.place = batches.place();
-    status_.step = ++state_.step;
-    status_.loss = totals[0].item<double>() / static_cast<double>(rows);
-    call_back(options_.on_step);
+  }
+
+  void clear_sums() {
+    if (compiled_.step.clear) model_.session.run(compiled_.step.clear);
+  }
+
+  /// Exchanges the weights and their averages.
+  void swap_averages() {
+    Session& session = model_.session;
+    for (const auto& [weight, average] : compiled_.step.averages) {
+      const Tensor values = session.value(weight);
+      session.set_value(weight, session.value(average));
+      session.set_value(average, values);
+    }
   }
 
   /// If a callback stops one rank, it stops all.
@@ -275,22 +282,57 @@ class Fit {
     status_.stop = compiled_.world.sum(status_.stop) > 0;
   }
 
+  /// If this throws, the model is left with the averaged weights, as it is at the end.
   void finish_epoch() {
     status_.scores = to_scores(data_.size());
     std::ranges::fill(state_.totals, 0);
-    log(0, status_.scores);
+    if (!compiled_.plateaus.empty())
+      status_.scores.emplace("learning_rate", model_.session.run(compiled_.plateaus[0]).item<double>());
+    log(status_.scores);
+    swap_averages();
     calibrate();
     if (options_.validation) {
-      Scores scores;
+      Scores scores, named;
       about_validation([&] { scores = model_.evaluate(*options_.validation, options_.batch_size); });
-      log(1, scores);
-      for (const auto& [name, value] : scores) status_.scores[std::string(validation_prefix) + name] = value;
+      for (const auto& [name, value] : scores) named[std::string(validation_prefix) + name] = value;
+      log(named);
+      status_.scores.merge(named);
     }
     state_.epochs.push_back(status_.scores);
-    monitor_.follow(state_.epochs);
-    if (monitor_.best + 1 == std::ssize(state_.epochs)) note_best_weights();
+    if (!monitor_.is_from_callback()) judge_epoch();
     if (is_verbose_) fmt::print(stderr, "{}: {}\n", epoch_label(), describe(status_.scores));
     call_back(options_.on_epoch);
+    keep_added_scores();
+    if (monitor_.is_from_callback()) judge_epoch();
+    swap_averages();
+  }
+
+  /// Those of rank 0 count, so that all ranks decide alike.
+  void keep_added_scores() {
+    Progress added;
+    for (const auto& [name, value] : status_.scores) {
+      if (!state_.epochs.back().contains(name)) added.tensors[name] = Tensor::scalar(value);
+    }
+    if (compiled_.world.size() > 1)
+      added = compiled_.world.broadcast(Session(Graph(), {.threads = 1}), added);
+    Scores scores;
+    for (const auto& [name, value] : added.tensors)
+      status_.scores[name] = scores[name] = value.item<double>();
+    log(scores);
+    if (is_verbose_ && !scores.empty()) fmt::print(stderr, "{}: {}\n", epoch_label(), describe(scores));
+    state_.epochs.back().merge(scores);
+  }
+
+  void judge_epoch() {
+    if (!state_.epochs.back().contains(monitor_.name())) {
+      fail(
+          "cannot monitor '{}': it is no score of the model's, and 'on_epoch' has not added it to "
+          "status.scores",
+          monitor_.name());
+    }
+    monitor_.follow(state_.epochs.back());
+    monitor_.lower_rates(model_.session);
+    if (monitor_.best() + 1 == std::ssize(state_.epochs)) note_best_weights();
   }
 
   void note_best_weights() {
@@ -300,27 +342,36 @@ class Fit {
       state_.best_weights[variable.key()] = model_.session.value(variable);
   }
 
-  void log(size_t writer, const Scores& scores) {
+  /// Scores of validation go into its run, under the same tags as those of training.
+  void log(const Scores& scores) {
     if (!run_.writes()) return;
-    for (const auto& [name, value] : scores) run_.writers()[writer].scalar(name, value, state_.step);
+    for (const auto& [name, value] : scores) {
+      const bool validates = options_.validation && name.starts_with(validation_prefix);
+      run_.writers()[validates].scalar(name.substr(validates ? validation_prefix.size() : 0), value,
+                                       state_.step);
+    }
   }
 
-  Scores to_scores(int64_t rows) const { return detail::to_scores(compiled_.names, state_.totals, rows); }
+  Scores to_scores(int64_t rows) const { return detail::to_scores(compiled_.rules, state_.totals, rows); }
 
   std::string epoch_label() const {
     return options_.epochs == INT64_MAX ? fmt::format("Epoch {}", status_.epoch)
                                         : fmt::format("Epoch {}/{}", status_.epoch, options_.epochs);
   }
 
-  std::string describe(const Scores& scores) const {
+  /// The model's scores in their order, and then any others.
+  std::string describe(Scores scores) const {
     std::string text;
+    const auto add = [&](const std::string& name, double value) {
+      text += fmt::format("{}{} {:.4g}", text.empty() ? "" : ", ", name, value);
+    };
     for (const std::string_view prefix : {std::string_view(), validation_prefix}) {
-      for (const std::string& name : compiled_.names) {
-        const auto score = scores.find(std::string(prefix) + name);
-        if (score != scores.end())
-          text += fmt::format("{}{} {:.4g}", text.empty() ? "" : ", ", score->first, score->second);
+      for (const detail::ScoreRule& rule : compiled_.rules) {
+        if (const auto score = scores.extract(std::string(prefix) + rule.name))
+          add(score.key(), score.mapped());
       }
     }
+    for (const auto& [name, value] : scores) add(name, value);
     return text;
   }
 

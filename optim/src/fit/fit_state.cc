@@ -6,6 +6,8 @@ namespace gradweave {
 namespace {
 
 constexpr std::string_view history_prefix = "history/";
+/// For each score, the epochs that have it. Without this, all do.
+constexpr std::string_view presence_prefix = "scored/";
 constexpr std::string_view best_prefix = "best/";
 
 }  // namespace
@@ -18,6 +20,14 @@ Progress FitState::to_progress() const {
       Tensor& series = progress.tensors[std::string(history_prefix) + name];
       if (!series) series = Tensor::of({epochs.size()}, std::vector<double>(epochs.size(), NAN));
       series.values<double>()[epoch] = value;
+    }
+  }
+  for (const Scores& scores : epochs) {
+    for (const auto& [name, value] : scores) {
+      if (progress.tensors.contains(std::string(presence_prefix) + name)) continue;
+      std::vector<bool> is_there;
+      for (const Scores& other : epochs) is_there.push_back(other.contains(name));
+      progress.tensors[std::string(presence_prefix) + name] = Tensor::of({is_there.size()}, is_there);
     }
   }
   for (const auto& [key, values] : best_weights) progress.tensors[std::string(best_prefix) + key] = values;
@@ -36,8 +46,14 @@ void FitState::restore(const Progress& saved) {
     } else if (name.starts_with(history_prefix)) {
       const std::vector<double> series = tensor.to_vector<double>();
       epochs.resize(std::max(epochs.size(), series.size()));
-      for (size_t epoch = 0; epoch < series.size(); ++epoch)
-        epochs[epoch][name.substr(history_prefix.size())] = series[epoch];
+      const std::string score = name.substr(history_prefix.size());
+      const auto presence = saved.tensors.find(std::string(presence_prefix) + score);
+      std::vector<bool> is_there =
+          presence == saved.tensors.end() ? std::vector<bool>() : presence->second.to_vector<bool>();
+      is_there.resize(series.size(), true);
+      for (size_t epoch = 0; epoch < series.size(); ++epoch) {
+        if (is_there[epoch]) epochs[epoch][score] = series[epoch];
+      }
     }
   }
 }

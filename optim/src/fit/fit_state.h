@@ -11,7 +11,7 @@ struct FitState {
   DataPlace place;
   /// Of the graph and the size of the data.
   uint64_t fingerprint = 0;
-  /// Of the loss and each metric, over the current epoch's rows so far.
+  /// The sums of the model's totals, over the current epoch's rows so far.
   std::vector<double> totals;
   std::vector<Scores> epochs;
   /// By key, if the best are to be kept.

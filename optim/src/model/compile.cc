@@ -1,13 +1,13 @@
 // Adding a loss, metrics and a training step to a model's graph.
 #include <gradweave/ops.h>
 
+#include <cmath>
+
 #include "core/ancestors.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "distributed/combining.h"
 #include "model/model_state.h"
-#include "objectives/batch_mean.h"
-#include "objectives/logits.h"
 #include "ops/identity.h"
 #include "ops/moving_statistics.h"
 #include "optimizers/schedule_marks.h"
@@ -15,42 +15,86 @@
 namespace gradweave {
 namespace {
 
-Output make_target(const Output& predictions, const Loss& loss) {
+Output make_target(const Output& predictions, const Loss& loss, const std::string& name) {
   std::vector<int64_t> dims = predictions.shape().dims();
   if (std::ssize(dims) < 1 + loss.takes_class_numbers) {
     fail("the model's output has the shape {}, which lacks an axis for {}", predictions.shape(),
          dims.empty() ? "the batch" : "the classes");
   }
   if (loss.takes_class_numbers) dims.pop_back();
-  return placeholder(predictions.graph(), "target", Shape(std::move(dims)),
+  return placeholder(predictions.graph(), name, Shape(std::move(dims)),
                      loss.takes_class_numbers ? DType::int32 : predictions.dtype());
 }
 
-/// A sum, and not a mean, so that a count of hits stays a whole number.
-Output total_of(const Output& values, const Output& target) {
-  const Output reals = is_floating(values.dtype()) ? values : cast(values, DType::float32);
-  const Output rows = cast(dim(target, 0), reals.dtype());
-  const Output count = cast(element_count(reals), reals.dtype());
-  return reduce_sum(reals) * (rows / count);
+void check_objective(const Objective& objective) {
+  const Loss& loss = objective.loss;
+  if (!loss.build) fail("the loss has no function");
+  std::set<std::string> names{"loss"};
+  for (const Metric& metric : objective.metrics) {
+    if (!metric.build || metric.name.starts_with("val_") || !names.insert(metric.name).second) {
+      fail("the metric '{}' needs a function, and a name of its own that does not begin with 'val_'",
+           metric.name);
+    }
+  }
+  const auto is_weight = [](double weight) { return weight >= 0 && std::isfinite(weight); };
+  if (!is_weight(objective.weight) || !std::ranges::all_of(loss.class_weights, is_weight))
+    fail("the weights of losses and classes must be numbers from 0 up");
+  if (!loss.class_weights.empty() && !loss.takes_class_numbers && loss.targets == TargetKind::any)
+    fail("class weights need a loss whose targets are classes");
+  if (loss.ignored_label && loss.targets == TargetKind::categorical)
+    fail("an ignored label needs class numbers as targets; take sparse_categorical_cross_entropy");
 }
 
-void add_metrics(detail::ModelState& model, const std::vector<Metric>& metrics, const Loss& loss,
-                 const Output& output, const Output& target, std::vector<Output>& totals) {
-  if (metrics.empty()) return;
-  const Scope all = model.graph.scope("metrics");
-  const Output predictions = declared(output, loss);
-  for (const Metric& metric : metrics) {
-    const Scope own = model.graph.scope(metric.name);
-    const Output values = metric.build(predictions, target);
-    if (!adds_up_over_batches(values, predictions, target)) {
-      model.warn_once(
-          fmt::format("the metric '{}' is made of a whole batch, so its score is a mean over batches and "
-                      "changes with their size. "
-                      "Give it one value for each row, or compute it from predict()",
-                      metric.name));
+size_t place_of_output(const std::vector<NamedTensor>& outputs, const std::string& name) {
+  if (name.empty() && outputs.size() == 1) return 0;
+  const size_t place = std::ranges::find(outputs, name, &NamedTensor::name) - outputs.begin();
+  if (place < outputs.size()) return place;
+  std::string names;
+  for (const NamedTensor& output : outputs)
+    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", output.name);
+  if (name.empty())
+    fail("the model has the outputs {}; say which a loss is for, with compile_outputs()", names);
+  fail("the model has no output '{}'; it has {}", name, names);
+}
+
+/// The column that holds the targets of one of `count` objectives.
+std::string target_column(const detail::ModelState& model, const std::string& output, size_t count) {
+  if (!model.encoder) return model.latest_outputs ? output : "target";
+  const std::vector<std::string>& targets = model.encoder->targets();
+  if (std::ranges::count(targets, output) > 0) return output;
+  if (count == 1 && targets.size() == 1) return targets[0];
+  fail(
+      "the encoder has no target for the output '{}'; list one in its option 'targets', or name each of "
+      "several outputs after its own",
+      output);
+}
+
+/// Adds the placeholders, and notes them in `feeding`.
+std::vector<detail::FedObjective> feed_objectives(const detail::ModelState& model,
+                                                  const std::vector<Objective>& objectives,
+                                                  FeederOptions& feeding) {
+  std::vector<detail::FedObjective> all;
+  for (const Objective& objective : objectives) {
+    check_objective(objective);
+    const size_t place = place_of_output(model.inference.outputs, objective.output);
+    const auto& [name, output] = model.inference.outputs[place];
+    if (std::ranges::count(all, place, &detail::FedObjective::place) > 0)
+      fail("the output '{}' has two objectives; return it under a second name for the other", name);
+    if (objectives.size() > 1 && (name + '_').starts_with("val_"))
+      fail("the scores of the output '{}' would look like those of validation; give it another name", name);
+    const Output target =
+        make_target(output, objective.loss, objectives.size() > 1 ? name + "_target" : "target");
+    feeding.targets.push_back({target, target_column(model, name, objectives.size()), objective.loss.targets,
+                               objective.loss.ignored_label});
+    auto weights = std::ranges::find(feeding.weights, objective.row_weights, &WantedColumn::name);
+    if (weights == feeding.weights.end() && !objective.row_weights.empty()) {
+      weights = feeding.weights.insert(
+          weights, {placeholder(model.graph, "row_weights", {any}, output.dtype()), objective.row_weights});
     }
-    totals.push_back(total_of(values, target));
+    all.push_back(
+        {objective, place, target, objective.row_weights.empty() ? Output() : weights->placeholder});
   }
+  return all;
 }
 
 /// Batch normalisation trains in another way once it is frozen, or left out of the `variables` to train.
@@ -68,14 +112,14 @@ void renew_training_output(detail::ModelState& model, const std::optional<std::v
   };
   const std::unique_ptr<std::vector<Variable>, decltype(thaw)> until_return(&left_out, thaw);
   if (std::vector<bool> flags = model.trainable_flags(); flags != model.trainable) {
-    model.training_output = (*model.network)(model.inputs[0], Mode::training);
+    model.training = model.apply(Mode::training);
     model.trainable = std::move(flags);
   }
 }
 
 /// Notes what `fit` has to know of the nodes that a step runs.
 void survey_step(const Graph& graph, detail::CompiledModel& compiled) {
-  const std::vector<Node> nodes = ancestors({compiled.train});
+  const std::vector<Node> nodes = ancestors({compiled.step.train});
   std::set<int> written;
   for (const Node& node : nodes) {
     compiled.fingerprint = mix_hash(compiled.fingerprint, hash_text(node.name()));
@@ -83,6 +127,7 @@ void survey_step(const Graph& graph, detail::CompiledModel& compiled) {
       compiled.fingerprint =
           mix_hash(compiled.fingerprint, hash_text(to_string(node.output().known_value())));
     if (node.attrs().contains(first_rate_attr)) compiled.schedules.push_back(node.output());
+    if (node.attrs().contains(plateau_attr)) compiled.plateaus.push_back(node.output());
     if (node.op().kind != OpKind::stateful) continue;
     for (const Output& input : node.inputs()) {
       if (input.node().op().kind == OpKind::variable && is_floating(input.dtype()) &&
@@ -107,51 +152,48 @@ void survey_step(const Graph& graph, detail::CompiledModel& compiled) {
 
 void Model::compile(const Optimizer& optimizer, const Loss& loss, const std::vector<Metric>& metrics,
                     MinimizeOptions options) {
-  detail::ModelState& model = *state_;
-  detail::CompiledModel compiled{.target_kind = loss.targets,
-                                 .names = {"loss"},
-                                 .higher_is_better = {false},
-                                 .world = optimizer.world()};
-  if (!loss.build) fail("the loss has no function");
-  for (const Metric& metric : metrics) {
-    if (!metric.build || metric.name.starts_with("val_") ||
-        std::ranges::count(compiled.names, metric.name) > 0) {
-      fail("the metric '{}' needs a function, and a name of its own that does not begin with 'val_'",
-           metric.name);
-    }
-    compiled.names.push_back(metric.name);
-    compiled.higher_is_better.push_back(metric.higher_is_better);
-  }
+  compile_outputs(optimizer, {{.loss = loss, .metrics = metrics}}, std::move(options));
+}
+
+void Model::compile_outputs(const Optimizer& optimizer, const std::vector<Objective>& objectives,
+                            MinimizeOptions options) {
+  detail::ModelState& model = state_->with_layers();
+  if (objectives.empty() && model.training.added_losses.empty())
+    fail("there is nothing to train for: give the model an objective, or call add_loss() in it");
+  if (options.accumulate < 1) fail("'accumulate' must be at least 1, not {}", options.accumulate);
+  if (!(options.average_weights >= 0 && options.average_weights < 1))
+    fail("'average_weights' must be at least 0 and below 1, not {}", options.average_weights);
+  detail::CompiledModel compiled{.world = optimizer.world()};
+  const std::vector<detail::FedObjective> fed = feed_objectives(model, objectives, compiled.feeding);
   renew_training_output(model, options.variables);
 
-  const Output target = compiled.target = make_target(model.output, loss);
-  std::string loss_scope;
-  const Output mean_loss = model.graph.scoped("loss", [&] {
-    loss_scope = model.graph.scope_path();
-    const Output values = loss.build(model.training_output, target);
-    compiled.training_totals.push_back(total_of(values, target));
-    return reduce_mean(values);
-  });
-  add_metrics(model, metrics, loss, model.training_output, target, compiled.training_totals);
-  compiled.training_totals = combine(compiled.world, compiled.training_totals, Combine::sum);
+  const detail::Scoring scoring = build_scoring(fed, model.training, model.inputs[0], compiled.world);
+  for (const std::string& warning : scoring.warnings) model.warn_once(warning);
+  compiled.rules = scoring.rules;
+  for (const detail::ScoreRule& rule : compiled.rules) {
+    if (std::ranges::count(compiled.rules, rule.name, &detail::ScoreRule::name) > 1)
+      fail("two scores are called '{}'; rename an output or a metric", rule.name);
+  }
+  compiled.training_totals = combine(compiled.world, scoring.totals, Combine::sum);
   // The sum is checked, so that all ranks throw or none does.
-  model.graph.scoped(loss_scope, [&] {
+  model.graph.scoped(scoring.loss_scope, [&] {
     compiled.training_totals[0] = check_numerics(
         compiled.training_totals[0],
         "the loss is not finite; look for NaN in the data, scale the inputs, or lower the learning rate");
   });
-  model.graph.scoped(model.inference_scope, [&] {
-    compiled.inference_totals.push_back(
-        model.graph.scoped("loss", [&] { return total_of(loss.build(model.output, target), target); }));
-    add_metrics(model, metrics, loss, model.output, target, compiled.inference_totals);
+  compiled.inference_totals = model.graph.scoped(model.inference_scope, [&] {
+    return build_scoring(fed, model.inference, model.inputs[0], World()).totals;
   });
+
   options.global_step = model.step;
   options.check_finite = true;
   const auto earlier_variables = std::ssize(model.graph.variables());
-  compiled.train = model.graph.scoped("train", [&] { return optimizer.minimize(mean_loss, options); });
+  compiled.step = model.graph.scoped(
+      "train", [&] { return detail::build_training_step(optimizer, scoring.loss, options); });
   const std::vector<Variable> variables = model.graph.variables();
   compiled.slots.assign(variables.begin() + earlier_variables, variables.end());
   model.all_slots.insert(model.all_slots.end(), compiled.slots.begin(), compiled.slots.end());
+  for (const Variable& sum : compiled.step.sums) std::erase(compiled.slots, sum);
   compiled.first_step = model.session.value(model.step).item<int64_t>();
   survey_step(model.graph, compiled);
   model.compiled = std::move(compiled);

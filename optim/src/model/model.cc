@@ -8,6 +8,8 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "data/encoding_mark.h"
+#include "distributed/combining.h"
 #include "model/bad_row.h"
 #include "model/model_state.h"
 
@@ -25,6 +27,30 @@ Output make_input(const Shape& row_shape, const ModelOptions& options) {
   return placeholder(Graph({.seed = options.seed}), "input", Shape(std::move(dims)), options.input_dtype);
 }
 
+std::vector<Output> make_only_input(const Encoder& encoder, const ModelOptions& options) {
+  std::vector<Output> inputs = encoder.inputs(Graph({.seed = options.seed}));
+  if (inputs.size() > 1) {
+    fail(
+        "the encoder has {} inputs, since each text is one; give encoder.inputs(graph) to Model::from_inputs",
+        inputs.size());
+  }
+  return inputs;
+}
+
+/// In one exchange, since a metric may have thousands of sums.
+std::vector<double> summed_over_ranks(const World& world, const std::vector<double>& sums) {
+  if (world.size() == 1) return sums;
+  const Graph graph;
+  const Output all = combine(world, {constant(graph, Tensor::of({sums.size()}, sums))}, Combine::sum)[0];
+  return Session(graph, {.threads = 1}).run(all).to_vector<double>();
+}
+
+std::vector<Output> tensors_of(const std::vector<NamedTensor>& named) {
+  std::vector<Output> tensors;
+  for (const NamedTensor& one : named) tensors.push_back(one.tensor);
+  return tensors;
+}
+
 const Output& first_of(const std::vector<Output>& inputs) {
   if (inputs.empty()) fail("a model needs at least one input");
   for (const Output& input : inputs) {
@@ -40,20 +66,71 @@ bool is_below(std::string_view name, std::string_view scope) {
 
 }  // namespace
 
-ModelState::ModelState(std::vector<Output> placeholders, AnyLayer layer, const SessionOptions& options)
+ModelState::ModelState(std::vector<Output> placeholders, AnyLayer layer, const SessionOptions& options,
+                       LatestOutputs latest)
     : graph(first_of(placeholders).graph()),
       inputs(std::move(placeholders)),
       network(std::move(layer)),
-      training_output((*network)(inputs[0], Mode::training)),
+      latest_outputs(std::move(latest)),
+      training(apply(Mode::training)),
       trainable(trainable_flags()),
       step(global_step(graph)),
       session(graph, options) {
-  output = identity(graph.scoped("inference",
-                                 [&] {
-                                   inference_scope = graph.scope_path();
-                                   return (*network)(inputs[0], Mode::inference);
-                                 }),
-                    "output");
+  graph.scoped("inference", [&] {
+    inference_scope = graph.scope_path();
+    inference = apply(Mode::inference);
+  });
+  if (!std::ranges::equal(training.outputs, inference.outputs, {}, &NamedTensor::name, &NamedTensor::name))
+    fail("a model must have the same outputs in training and in inference");
+  for (auto& [name, output] : inference.outputs) {
+    output = identity(output, name);
+    if (latest_outputs && output.node().name() != graph.scope_path() + name)
+      fail("the name '{}' is taken, as by an input or another output; give the output another", name);
+  }
+  for (const Output& input : inputs) {
+    if (!input.node().attrs().contains(encoding_attr)) continue;
+    encoder = Encoder::of(graph);
+    uint64_t hash = 0;
+    for (const std::string& field : input.node().attrs().get<std::vector<std::string>>(encoding_attr))
+      hash = mix_hash(hash, hash_text(field));
+    encoder_fingerprint =
+        variable(graph, "encoder_fingerprint", {}, init::values(Tensor::scalar<int64_t>(hash >> 1)),
+                 {.dtype = DType::int64, .trainable = false});
+  }
+}
+
+ModelState::ModelState(const Graph& frozen, const SessionOptions& options)
+    : graph(frozen),
+      network(Chain({})),
+      inference{frozen.outputs(), {}},
+      session(frozen, options),
+      encoder(Encoder::of(frozen)) {
+  for (const NamedTensor& input : frozen.inputs()) inputs.push_back(input.tensor);
+  first_of(inputs);
+  if (inference.outputs.empty()) fail("the graph has no outputs");
+}
+
+detail::ForwardPass ModelState::apply(Mode mode) const {
+  const Output first = (*network)(inputs[0], mode);
+  return {latest_outputs ? *latest_outputs : std::vector<NamedTensor>{{"output", first}}, network->losses()};
+}
+
+ModelState& ModelState::with_layers() {
+  if (!step)
+    fail("a model from a frozen graph only predicts; to train on, make a Pretrained layer of the graph");
+  return *this;
+}
+
+void ModelState::check_encoder_of(const Checkpoint& checkpoint) {
+  if (!encoder || !checkpoint.contains(encoder_fingerprint.key())) return;
+  if (checkpoint.read(encoder_fingerprint.key()).item<int64_t>() ==
+      session.value(encoder_fingerprint).item<int64_t>())
+    return;
+  fail(
+      "'{}' was trained behind an encoder that had other data or options, so its weights would be fed other "
+      "numbers. Take that encoder from its log directory or frozen model, with "
+      "Encoder::of(import_graph(path))",
+      checkpoint.prefix().string());
 }
 
 std::vector<bool> ModelState::trainable_flags() const {
@@ -75,7 +152,11 @@ void ModelState::warn_once(const std::string& message) {
 }
 
 Feeder ModelState::feeder(const Dataset& data, const CompiledModel* model) {
-  Feeder feed = model ? Feeder(inputs, data, model->target, model->target_kind) : Feeder(inputs, data);
+  FeederOptions options = model ? model->feeding : FeederOptions{};
+  options.spare_columns =
+      inference.outputs.size() + (!model && compiled ? compiled->feeding.weights.size() : 0);
+  options.only_by_name = encoder.has_value();
+  Feeder feed(inputs, encoder ? (*encoder)(data) : data, options);
   if (!feed.doubt().empty()) warn_once(feed.doubt());
   return feed;
 }
@@ -83,7 +164,7 @@ Feeder ModelState::feeder(const Dataset& data, const CompiledModel* model) {
 Scores ModelState::evaluate(const Dataset& data, int64_t batch_size) {
   const CompiledModel& model = compiled_for("evaluate");
   Feeder feed = feeder(data, &model);
-  std::vector<double> totals(model.names.size());
+  std::vector<double> totals(detail::count_sums(model.inference_totals));
   BatchOptions batching{.size = batch_size, .shuffle = false, .shard = model.world.shard()};
   const auto blame_a_row = [&](std::string_view failure) {
     const std::string reason = explain_by_row(session, feed, batching, model.inference_totals[0], failure);
@@ -102,23 +183,17 @@ Scores ModelState::evaluate(const Dataset& data, int64_t batch_size) {
     }
     if (std::isfinite(totals[0]) && !std::isfinite(values[0].item<double>()))
       blame_a_row("the loss is not finite");
-    for (size_t index = 0; index < totals.size(); ++index) totals[index] += values[index].item<double>();
+    detail::add_to_sums(values, totals);
   }
-  for (double& total : totals) total = model.world.sum(total);
-  return to_scores(model.names, totals, data.size());
-}
-
-Scores detail::to_scores(const std::vector<std::string>& names, const std::vector<double>& totals,
-                         int64_t rows) {
-  Scores scores;
-  for (size_t index = 0; index < names.size(); ++index)
-    scores[names[index]] = totals[index] / static_cast<double>(rows);
-  return scores;
+  return to_scores(model.rules, summed_over_ranks(model.world, totals), data.size());
 }
 
 Model::Model(const Shape& row_shape, const AnyLayer& network, const ModelOptions& options)
     : Model(std::make_shared<ModelState>(std::vector{make_input(row_shape, options)}, network,
                                          options.session)) {}
+
+Model::Model(const Encoder& encoder, const AnyLayer& network, const ModelOptions& options)
+    : Model(std::make_shared<ModelState>(make_only_input(encoder, options), network, options.session)) {}
 
 Model Model::from_inputs(const std::vector<Output>& inputs,
                          const std::function<Output(const std::vector<Output>&)>& network,
@@ -126,6 +201,26 @@ Model Model::from_inputs(const std::vector<Output>& inputs,
   if (!network) fail("a model needs a function of its inputs");
   const Lambda layer([inputs, network](const Output&) { return network(inputs); }, "model");
   return Model(std::make_shared<ModelState>(inputs, layer, options));
+}
+
+Model Model::with_outputs(const std::vector<Output>& inputs,
+                          const std::function<std::vector<NamedTensor>(const std::vector<Output>&)>& network,
+                          const SessionOptions& options) {
+  if (!network) fail("a model needs a function of its inputs");
+  const auto latest = std::make_shared<std::vector<NamedTensor>>();
+  const auto apply = [inputs, network, latest](const Output&) {
+    *latest = network(inputs);
+    if (latest->empty()) fail("a model needs at least one output");
+    for (const auto& [name, tensor] : *latest) {
+      if (name.empty() || !tensor) fail("each output of a model needs a name and a tensor");
+    }
+    return latest->front().tensor;
+  };
+  return Model(std::make_shared<ModelState>(inputs, Lambda(apply, "model"), options, latest));
+}
+
+Model Model::from_frozen(const Graph& graph, const SessionOptions& options) {
+  return Model(std::make_shared<ModelState>(graph, options));
 }
 
 Scores Model::evaluate(const Dataset& data, int64_t batch_size) const {
@@ -139,29 +234,38 @@ Tensor Model::predict(const Tensor& rows, int64_t batch_size) const {
 }
 
 Tensor Model::predict(const Dataset& data, int64_t batch_size) const {
+  if (outputs().size() > 1) fail("the model has {} outputs; call predict_outputs()", outputs().size());
+  return predict_outputs(data, batch_size).begin()->second;
+}
+
+std::map<std::string, Tensor> Model::predict_outputs(const Dataset& data, int64_t batch_size) const {
   Feeder feed = state_->feeder(data, nullptr);
-  Tensor all;
+  const std::vector<Output> fetches = tensors_of(outputs());
+  std::map<std::string, Tensor> results;
   BatchOptions batching{.size = batch_size, .shuffle = false};
   for (BatchStream batches(feed.data(), batching); batches.place().epoch == 0;) {
     batching.from = batches.place();
     const int64_t first = batches.place().offset;
-    Tensor part;
+    std::vector<Tensor> parts;
     try {
-      part = state_->session.run(feed(batches.next_batch()), output());
+      parts = state_->session.run(feed(batches.next_batch()), fetches);
     } catch (const Error& error) {
-      const std::string reason = explain_by_row(state_->session, feed, batching, output(), error.what());
+      const std::string reason = explain_by_row(state_->session, feed, batching, fetches[0], error.what());
       if (!reason.empty()) throw Error(reason);
       throw;
     }
-    std::vector<int64_t> dims = part.shape().dims();
-    if (!dims.empty()) dims[0] = data.size();
-    if (!all) all = Tensor::uninitialized(part.dtype(), Shape(std::move(dims)));
-    Tensor rows = all.rows(first, first + feed.rows());
-    if (rows.shape() != part.shape())
-      fail("the output for a batch has the shape {}, and not {}", part.shape(), rows.shape());
-    copy_elements(part.dtype(), part.data(), rows.data(), part.size());
+    for (auto output = outputs().begin(); const Tensor& part : parts) {
+      Tensor& all = results[(output++)->name];
+      std::vector<int64_t> dims = part.shape().dims();
+      if (!dims.empty()) dims[0] = data.size();
+      if (!all) all = Tensor::uninitialized(part.dtype(), Shape(std::move(dims)));
+      Tensor rows = all.rows(first, first + feed.rows());
+      if (rows.shape() != part.shape())
+        fail("the output for a batch has the shape {}, and not {}", part.shape(), rows.shape());
+      copy_elements(part.dtype(), part.data(), rows.data(), part.size());
+    }
   }
-  return all;
+  return results;
 }
 
 std::filesystem::path Model::save_weights(const std::filesystem::path& folder) const {
@@ -178,11 +282,16 @@ std::filesystem::path Model::save_weights(const std::filesystem::path& folder) c
 }
 
 RestoreReport Model::load_weights(const std::filesystem::path& checkpoint, RestoreOptions options) {
-  if (!options.variables) options.variables = state_->weights();
-  return restore(state_->session, Checkpoint(checkpoint), options);
+  const Checkpoint saved(checkpoint);
+  if (!options.variables) options.variables = state_->with_layers().weights();
+  // Whoever takes only some weights expects the rest to differ.
+  if (options.partial) std::erase(*options.variables, state_->encoder_fingerprint);
+  if (std::ranges::count(*options.variables, state_->encoder_fingerprint) > 0)
+    state_->check_encoder_of(saved);
+  return restore(state_->session, saved, options);
 }
 
-Graph Model::freeze() const { return gradweave::freeze(state_->session, {output()}); }
+Graph Model::freeze() const { return gradweave::freeze(state_->session, tensors_of(outputs())); }
 
 std::vector<Output> Model::training_tensors(std::string_view scope) const {
   if (scope.ends_with('/')) scope.remove_suffix(1);
@@ -199,7 +308,8 @@ std::vector<Output> Model::training_tensors(std::string_view scope) const {
   std::vector<Output> tensors = graph().tensors(scope);
   std::erase_if(tensors, [&](const Output& tensor) {
     const std::string& name = tensor.node().name();
-    return tensor == output() || name.starts_with(state_->inference_scope) || is_part_of_variable(name);
+    return std::ranges::count(outputs(), tensor, &NamedTensor::tensor) > 0 ||
+           name.starts_with(state_->inference_scope) || is_part_of_variable(name);
   });
   return tensors;
 }
@@ -207,19 +317,33 @@ std::vector<Output> Model::training_tensors(std::string_view scope) const {
 std::vector<Variable> ModelState::weights() const {
   // The network may also use variables that no layer has made.
   std::vector<Variable> variables = network->variables();
-  for (const Variable& variable : variables_needed_by({output.node()})) {
+  std::vector<Node> ends;
+  for (const NamedTensor& output : inference.outputs) ends.push_back(output.tensor.node());
+  for (const Output& loss : inference.added_losses) ends.push_back(loss.node());
+  for (const Variable& variable : variables_needed_by(ends)) {
     if (std::ranges::count(variables, variable) == 0) variables.push_back(variable);
   }
+  if (encoder_fingerprint) variables.push_back(encoder_fingerprint);
   return variables;
 }
 
 std::string Model::summary() const { return network().summary(); }
-const Layer& Model::network() const { return *state_->network; }
+const Layer& Model::network() const { return *state_->with_layers().network; }
 Graph Model::graph() const { return state_->graph; }
 Session Model::session() const { return state_->session; }
 const std::vector<Output>& Model::inputs() const { return state_->inputs; }
-Output Model::output() const { return state_->output; }
-Variable Model::global_step() const { return state_->step; }
-Output Model::steps_from_now() const { return state_->step - session().value(state_->step).item<int64_t>(); }
+const std::vector<NamedTensor>& Model::outputs() const { return state_->inference.outputs; }
+Variable Model::global_step() const { return state_->with_layers().step; }
+Output Model::steps_from_now() const { return state_->step - session().value(global_step()).item<int64_t>(); }
+
+Output Model::output() const {
+  if (outputs().size() > 1) fail("the model has {} outputs; outputs() gives them all", outputs().size());
+  return outputs()[0].tensor;
+}
+
+const Encoder& Model::encoder() const {
+  if (!state_->encoder) fail("the model has no encoder; an ONNX file does not keep one");
+  return *state_->encoder;
+}
 
 }  // namespace gradweave

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "model/feeder.h"
+#include "model/scoring.h"
+#include "optimizers/training_step.h"
 
 namespace gradweave::detail {
 
@@ -18,35 +20,42 @@ struct MovingStatistic {
 
 /// What `compile` adds to the graph.
 struct CompiledModel {
-  Output target;
-  TargetKind target_kind;
-  /// For the loss, and then for each metric.
-  std::vector<std::string> names;
-  std::vector<bool> higher_is_better;
-  /// In the same order: a batch's mean times its rows, so that batches of any size add up.
+  FeederOptions feeding;
+  std::vector<ScoreRule> rules;
+  /// As in Scoring.
   std::vector<Output> training_totals;
   std::vector<Output> inference_totals;
-  Node train;
+  TrainingStep step;
   /// The optimizer's. `training_totals` are over all of its ranks, and `inference_totals` over this one.
   World world;
-  /// The variables that the optimizer made. Those of an earlier `compile` stay in the graph, unused.
+  /// The state that the optimizer keeps between steps. That of an earlier `compile` stays in the graph.
   std::vector<Variable> slots;
   /// All reals that a step writes.
   std::vector<Variable> written;
   std::vector<MovingStatistic> statistics;
-  /// The results of the decaying schedules that a step uses.
+  /// The results of the decaying schedules that a step uses, and of `plateau_decay`.
   std::vector<Output> schedules;
+  std::vector<Output> plateaus;
   int64_t first_step = 0;
   /// Tells this training's graph from another's.
   uint64_t fingerprint = 0;
 };
 
-struct ModelState {
-  ModelState(std::vector<Output> placeholders, AnyLayer layer, const SessionOptions& options);
+/// Where a network with named outputs leaves those of its latest application.
+using LatestOutputs = std::shared_ptr<std::vector<NamedTensor>>;
 
+struct ModelState {
+  ModelState(std::vector<Output> placeholders, AnyLayer layer, const SessionOptions& options,
+             LatestOutputs latest = {});
+  /// A model that only predicts.
+  ModelState(const Graph& frozen, const SessionOptions& options);
+
+  ForwardPass apply(Mode mode) const;
+  /// Throws for a model that only predicts.
+  ModelState& with_layers();
   /// Throws before `compile`.
   const CompiledModel& compiled_for(std::string_view method) const;
-  /// For the inputs, and the target if there is a compiled `model`.
+  /// For the inputs, and the targets and weights if there is a compiled `model`.
   Feeder feeder(const Dataset& data, const CompiledModel* model);
   Scores evaluate(const Dataset& data, int64_t batch_size);
   void warn_once(const std::string& message);
@@ -54,27 +63,29 @@ struct ModelState {
   std::vector<Variable> weights() const;
   /// For each of the network's variables, whether it is trainable now.
   std::vector<bool> trainable_flags() const;
+  /// Throws if the checkpoint's weights were trained behind another encoder.
+  void check_encoder_of(const Checkpoint& checkpoint);
 
   Graph graph;
   std::vector<Output> inputs;
   AnyLayer network;
-  Output training_output;
+  LatestOutputs latest_outputs;
+  ForwardPass training;
   /// Which variables were trainable when that was built.
   std::vector<bool> trainable;
   std::string inference_scope;
-  Output output;
+  ForwardPass inference;
   Variable step;
   Session session;
+  std::optional<Encoder> encoder;
+  Variable encoder_fingerprint;
   std::optional<CompiledModel> compiled;
-  /// The slots of every `compile`.
+  /// All variables that any `compile` has made.
   std::vector<Variable> all_slots;
 
  private:
   std::mutex warnings_mutex_;
   std::set<std::string> warnings_;
 };
-
-/// The means of `totals` over `rows`, under `names`.
-Scores to_scores(const std::vector<std::string>& names, const std::vector<double>& totals, int64_t rows);
 
 }  // namespace gradweave::detail

@@ -4,17 +4,23 @@
 #include <mutex>
 
 #include "core/fail.h"
+#include "objectives/classes.h"
 #include "objectives/logits.h"
 #include "ops/identity.h"
 
 namespace gradweave {
 namespace {
 
-using LogitLoss = Output (*)(const Output& logits, const Output& targets);
+using LogitLoss = Output (*)(const Output& logits, const Output& targets, double smoothing);
 
 /// Turns the predictions into logits, and hands them to `from_logits`.
-Loss cross_entropy(Loss loss, LogitLoss from_logits) {
-  loss.build = [known = loss, from_logits, warned = std::make_shared<std::once_flag>()](
+Loss cross_entropy(Loss loss, CrossEntropyOptions options, LogitLoss from_logits) {
+  const double smoothing = options.label_smoothing;
+  if (!(smoothing >= 0 && smoothing <= 1)) fail("label_smoothing must be from 0 to 1, not {}", smoothing);
+  loss.from_logits = options.from_logits;
+  loss.ignored_label = options.ignored_label;
+  loss.class_weights = std::move(options.class_weights);
+  loss.build = [known = loss, from_logits, smoothing, warned = std::make_shared<std::once_flag>()](
                    const Output& given, const Output& targets) {
     const bool is_binary = known.targets == TargetKind::binary;
     const std::string_view squashing = is_binary ? "Sigmoid" : "Softmax";
@@ -38,23 +44,18 @@ Loss cross_entropy(Loss loss, LogitLoss from_logits) {
                                  is_squashed ? "drop that, or the option 'from_logits'"
                                              : "say which they are with the loss's option 'from_logits'"));
     }
-    return from_logits(scale == Scale::probabilities ? logits_of(given, squashing) : given, targets);
+    return from_logits(scale == Scale::probabilities ? logits_of(given, squashing) : given, targets,
+                       smoothing);
   };
   return loss;
 }
 
 /// The op's gradient holds only for targets that sum to 1.
-Output weighted_cross_entropy(const Output& logits, const Output& targets) {
+Output weighted_cross_entropy(const Output& logits, const Output& targets, double smoothing) {
   const Output weights = reduce_sum(targets, -1, {.keep_dims = true});
-  const Output shares = targets.graph().add(builtin_op("DivNoNan"), {targets, weights}).output();
+  Output shares = targets.graph().add(builtin_op("DivNoNan"), {targets, weights}).output();
+  if (smoothing > 0) shares = (1 - smoothing) * shares + smoothing / cast(dim(shares, -1), shares.dtype());
   return softmax_cross_entropy(logits, shares) * reduce_sum(weights, -1);
-}
-
-void check_alike(const Output& predictions, const Output& targets) {
-  if (!predictions.shape().is_compatible_with(targets.shape())) {
-    fail("predictions of shape {} cannot be compared with targets of shape {}", predictions.shape(),
-         targets.shape());
-  }
 }
 
 Output absolute_errors(const Output& predictions, const Output& targets) {
@@ -64,22 +65,13 @@ Output absolute_errors(const Output& predictions, const Output& targets) {
 
 Output binary_hits(const Output& predictions, const Output& targets) {
   check_alike(predictions, targets);
-  // From the logits where there are any, so that training need not compute the sigmoid twice.
-  const Node last = last_op(predictions);
-  const bool is_centred = scale_of(predictions) != Scale::probabilities || is_op(last, {"Tanh"});
-  const Output guesses =
-      is_op(last, {"Sigmoid"}) ? greater(last.input(0), 0) : greater(predictions, is_centred ? 0 : 0.5);
-  return equal(cast(guesses, DType::int32), cast(greater(targets, 0.5), DType::int32));
+  return equal(cast(says_yes(predictions, 0.5), DType::int32), cast(greater(targets, 0.5), DType::int32));
 }
 
 Output hits(const Output& predictions, const Output& targets) {
-  if (predictions.shape().rank() == 1 || predictions.shape()[-1] == 1 || is_declared_binary(predictions) ||
-      (is_rearranged(predictions, "Sigmoid") && is_floating(targets.dtype()))) {
-    return binary_hits(predictions, targets);
-  }
-  const Node last = last_op(predictions);
-  const Output guesses = argmax(is_op(last, {"Softmax"}) ? last.input(0) : predictions);
-  return equal(guesses, is_floating(targets.dtype()) ? argmax(targets) : cast(targets, DType::int64));
+  if (are_binary(predictions, targets)) return binary_hits(predictions, targets);
+  const Output guesses = argmax(class_scores(predictions));
+  return equal(guesses, right_class(targets));
 }
 
 /// A loss that compares predictions with targets as they are.
@@ -88,21 +80,24 @@ Loss distance(Measure measure) { return {.build = std::move(measure), .from_logi
 }  // namespace
 
 Loss loss::sparse_categorical_cross_entropy(CrossEntropyOptions options) {
-  return cross_entropy({.takes_class_numbers = true, .from_logits = options.from_logits},
-                       [](const Output& logits, const Output& targets) {
-                         return sparse_softmax_cross_entropy(logits, targets);
+  return cross_entropy({.takes_class_numbers = true}, std::move(options),
+                       [](const Output& logits, const Output& targets, double smoothing) {
+                         const Output sharp = sparse_softmax_cross_entropy(logits, targets);
+                         if (smoothing == 0) return sharp;
+                         return (1 - smoothing) * sharp - smoothing * reduce_mean(log_softmax(logits), -1);
                        });
 }
 
 Loss loss::categorical_cross_entropy(CrossEntropyOptions options) {
-  return cross_entropy({.targets = TargetKind::categorical, .from_logits = options.from_logits},
-                       weighted_cross_entropy);
+  return cross_entropy({.targets = TargetKind::categorical}, std::move(options), weighted_cross_entropy);
 }
 
 Loss loss::binary_cross_entropy(CrossEntropyOptions options) {
-  return cross_entropy(
-      {.targets = TargetKind::binary, .from_logits = options.from_logits},
-      [](const Output& logits, const Output& targets) { return sigmoid_cross_entropy(logits, targets); });
+  return cross_entropy({.targets = TargetKind::binary}, std::move(options),
+                       [](const Output& logits, const Output& targets, double smoothing) {
+                         return sigmoid_cross_entropy(
+                             logits, smoothing == 0 ? targets : (1 - smoothing) * targets + smoothing / 2);
+                       });
 }
 
 Loss loss::mean_squared_error() {
@@ -122,5 +117,17 @@ Loss loss::huber(double delta) {
 Metric metric::accuracy() { return {"accuracy", hits, true}; }
 Metric metric::binary_accuracy() { return {"binary_accuracy", binary_hits, true}; }
 Metric metric::mean_absolute_error() { return {"mean_absolute_error", absolute_errors}; }
+
+Metric metric::top_k_accuracy(int64_t k) {
+  if (k < 1) fail("top_k_accuracy needs a positive k, not {}", k);
+  const auto build = [k](const Output& predictions, const Output& targets) {
+    if (are_binary(predictions, targets)) fail("top_k_accuracy needs several classes, of which one is right");
+    const Output scores = class_scores(predictions);
+    const Output is_right = greater(one_hot(right_class(targets), dim(scores, -1)), 0);
+    const Output of_right = reduce_sum(select(is_right, scores, 0), -1, {.keep_dims = true});
+    return less(reduce_sum(cast(greater(scores, of_right), DType::int32), -1), k);
+  };
+  return {fmt::format("top_{}_accuracy", k), build, true};
+}
 
 }  // namespace gradweave

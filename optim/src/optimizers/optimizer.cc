@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "distributed/combining.h"
 #include "ops/identity.h"
+#include "optimizers/state_variable.h"
 #include "optimizers/statistics.h"
 
 namespace gradweave {
@@ -87,15 +88,6 @@ std::vector<Output> finiteness_checks(const std::vector<Gradient>& gradients,
   return checks;
 }
 
-/// A new variable that is not trainable, under `key` or else the first free `key_N`.
-Variable make_state(const Variable& like, const std::string& key, const Shape& shape, double initial) {
-  const Graph graph = like.graph();
-  std::string free = key;
-  for (int number = 1; graph.contains(free); ++number) free = fmt::format("{}_{}", key, number);
-  return variable(graph, free + '/', shape, init::constant(initial),
-                  {.dtype = like.dtype(), .trainable = false});
-}
-
 }  // namespace
 
 Variable global_step(const Graph& graph) {
@@ -128,6 +120,9 @@ std::vector<Gradient> Optimizer::compute_gradients(const Output& loss, const Min
 Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
                                 const MinimizeOptions& options) const {
   if (gradients.empty()) fail("apply_gradients needs at least one gradient");
+  if (options.accumulate != 1 || options.average_weights != 0)
+    fail(
+        "'accumulate' and 'average_weights' are options of Model::compile, since it takes fit() to run them");
   const Graph graph = gradients[0].variable.graph();
   std::set<std::string> keys;
   std::vector<Output> values;
@@ -162,13 +157,14 @@ Node Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
 }
 
 Variable Optimizer::make_slot(const Variable& variable, double initial) const {
-  return make_state(variable, fmt::format("{}/{}", variable.key(), name()), variable.shape(), initial);
+  return make_state(variable.graph(), fmt::format("{}/{}", variable.key(), name()), variable.dtype(),
+                    variable.shape(), initial);
 }
 
 Variable Optimizer::make_scalar(const Variable& like, std::string_view key, double initial) const {
   const std::string inside = like.graph().written_scope_path();
   const std::string outside = inside.substr(0, ('/' + inside).rfind(fmt::format("/{}/", name())));
-  return make_state(like, outside + std::string(key), {}, initial);
+  return make_state(like.graph(), outside + std::string(key), like.dtype(), {}, initial);
 }
 
 }  // namespace gradweave

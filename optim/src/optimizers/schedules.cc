@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "optimizers/schedule_marks.h"
+#include "optimizers/state_variable.h"
 
 namespace gradweave {
 namespace {
@@ -44,6 +45,25 @@ Output cosine_decay(const Output& step, const CosineDecayOptions& options) {
   const Output rate = falling(options.final_rate + amplitude * (1 + cos(std::numbers::pi * share)),
                               options.rate, options.final_rate);
   return options.warm_up_steps == 0 ? rate : warm_up(step, options.warm_up_steps, rate);
+}
+
+Output plateau_decay(const Graph& graph, const PlateauOptions& options) {
+  if (!(options.factor > 0 && options.factor < 1) || options.patience < 1 || !(options.min_delta >= 0) ||
+      !(options.min_rate >= 0 && options.min_rate <= options.rate)) {
+    fail(
+        "plateau_decay needs a factor between 0 and 1, a patience of at least 1, a min_rate from 0 to the "
+        "rate, "
+        "and a min_delta that is not negative");
+  }
+  const Scope scope = graph.scope("plateau_decay");
+  const Variable rate =
+      make_state(graph, graph.written_scope_path() + "state", DType::float32, {}, options.rate);
+  const Attrs marks{{plateau_attr, rate.key()},
+                    {factor_attr, options.factor},
+                    {patience_attr, options.patience},
+                    {min_rate_attr, options.min_rate},
+                    {min_delta_attr, options.min_delta}};
+  return graph.add(builtin_op("Identity"), {rate}, marks, "rate").output();
 }
 
 Output warm_up(const Output& step, int64_t steps, const Operand& rate) {

@@ -1,4 +1,5 @@
-// The tutorial's training on any table whose classes are in the column "state". Prints the accuracy.
+// Trains behind a BatchNorm on a table of numbers whose classes are in the column "state". Prints the
+// accuracy.
 //
 //   table_driver TABLE.csv SEED
 #include <gradweave/gradweave.h>

@@ -6,7 +6,7 @@
 
 namespace gradweave {
 
-/// Means over rows, by name: "loss" and each metric, and with validation data "val_loss" and so on.
+/// Scores over all rows, by name: "loss" and each metric, and with validation data "val_loss" and so on.
 using Scores = std::map<std::string, double>;
 
 struct History {
@@ -23,7 +23,7 @@ struct FitStatus {
   int64_t step = 0;
   /// Of that step's batch.
   double loss = 0;
-  /// Of the last whole epoch.
+  /// Of the last whole epoch. Those that `on_epoch` adds are kept and logged too, and can be monitored.
   Scores scores = {};
   /// Set this to end the training. With a log directory it is saved, and can go on from here.
   bool stop = false;
@@ -44,7 +44,8 @@ struct FitOptions {
   /// For TensorBoard's HParams table.
   summary::HParams hparams = {};
 
-  /// The score that `patience` and `keep_best` go by. By default "val_loss", or without validation "loss".
+  /// The score that `patience`, `keep_best` and `plateau_decay` go by. By default "val_loss", or without
+  /// validation "loss".
   std::string monitor = {};
   /// Stops when this many epochs in a row were no better than the best; 0 never does.
   int64_t patience = 0;
@@ -63,6 +64,8 @@ struct FitOptions {
   std::function<void(FitStatus&)> on_epoch = {};
   /// Receives the time of each kernel of the training steps.
   Profile* profile = nullptr;
+  /// Of the monitored score. It is needed for one that `on_epoch` adds.
+  std::optional<bool> higher_is_better = {};
 };
 
 }  // namespace gradweave

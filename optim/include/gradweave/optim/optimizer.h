@@ -25,6 +25,13 @@ struct MinimizeOptions {
   /// Makes the step throw, before it has changed anything, if a gradient or a batch's statistic is not finite
   /// or a gradient's square overflows. `Model::compile` always sets it.
   bool check_finite = false;
+
+  /// These two are for `Model::compile` only.
+  /// Each step takes this many batches, or the rest of the epoch, and applies the gradient of all their rows.
+  int64_t accumulate = 1;
+  /// If positive, keeps a moving average of the weights, of which each step keeps this share. Validation and
+  /// `on_epoch` see the average, and `fit` leaves the model with it.
+  double average_weights = 0;
 };
 
 /// The graph's int64 step counter `global_step`, made on first use.

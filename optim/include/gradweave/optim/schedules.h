@@ -30,6 +30,19 @@ struct CosineDecayOptions {
 /// Falls from `rate` to `final_rate` along half a cosine wave, and stays there.
 Output cosine_decay(const Output& step, const CosineDecayOptions& options = {});
 
+struct PlateauOptions {
+  double rate = 1e-3;
+  double factor = 0.1;
+  int64_t patience = 10;
+  double min_rate = 0;
+  /// A smaller gain is none.
+  double min_delta = 1e-4;
+};
+
+/// A rate that `Model::fit` multiplies by `factor` whenever the score that it monitors has not improved for
+/// `patience` epochs, and reports as "learning_rate". Outside `fit` it stays as it is.
+Output plateau_decay(const Graph& graph, const PlateauOptions& options = {});
+
 /// `rate`, a number or another schedule, times min(step / steps, 1).
 Output warm_up(const Output& step, int64_t steps, const Operand& rate);
 
