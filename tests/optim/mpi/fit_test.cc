@@ -117,3 +117,27 @@ TEST_CASE("a NaN in one rank's rows fails the step on all, and changes nothing")
   CHECK(state_of(model.session()) == before);
   CHECK(model.fit(points(6), {.verbose = false}).epochs.size() == 1);
 }
+
+TEST_CASE("counted metrics, ignored labels, accumulation and a callback's score are those of one process") {
+  const gw::World world = all_ranks();
+  const int64_t batch_size = GENERATE(1, 7);
+  const auto train = [&](const gw::World& ranks) {
+    gw::Sequential model({4}, {gw::penalized(gw::Dense(3), {.l2 = 0.01})});
+    const gw::Output rate = gw::plateau_decay(model.graph(), {.rate = 0.2, .patience = 1});
+    model.compile(
+        gw::data_parallel(gw::SGD({.learning_rate = rate}), ranks),
+        gw::loss::sparse_categorical_cross_entropy({.ignored_label = 2, .class_weights = {2, 1, 1}}),
+        {gw::metric::auc(), gw::metric::iou(), gw::metric::accuracy()},
+        {.accumulate = 2, .average_weights = 0.5});
+    gw::FitOptions options{
+        .epochs = 3, .batch_size = batch_size, .validation = points(13), .monitor = "own", .verbose = false};
+    options.higher_is_better = true;
+    if (ranks.rank() == 0) options.on_epoch = [](gw::FitStatus& status) { status.scores["own"] = 1; };
+    std::vector<double> values = scores_of(model.fit(points(37), options).epochs);
+    std::ranges::copy(state_of(model.session()), std::back_inserter(values));
+    return values;
+  };
+  const std::vector<double> joined = train(world);
+  CHECK(largest_difference(joined, train(gw::World())) < 1e-5);
+  CHECK(ranks_that_differ(world, joined) == 0);
+}
