@@ -1,5 +1,6 @@
 # The programs that the docs show. They use nothing but the library.
-foreach(example IN ITEMS fashion_resnet finetune lenet logreg serve tutorial_serve tutorial_train)
+foreach(example IN ITEMS fashion_resnet finetune lenet logreg serve tutorial_serve tutorial_train
+                          table_auc text_classifier vae)
   add_executable(${example} ${example}.cc)
   gradweave_configure(${example})
   target_link_libraries(${example} PRIVATE gradweave::gradweave)

@@ -4,6 +4,7 @@
 
 #include <gradweave/gradweave.h>
 
+#include <cmath>
 #include <iostream>
 
 namespace gw = gradweave;

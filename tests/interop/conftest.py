@@ -91,6 +91,14 @@ def mnist():
 
 
 @pytest.fixture(scope="session")
+def tables():
+    folder = ROOT / "build/tables"
+    if not (folder / "titanic.csv").is_file():
+        pytest.skip("the real tables are not there: ./run tables fetches them")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def fashion_mnist():
     folder = Path("/usr/share/datasets/fashion-mnist")
     if not folder.is_dir():

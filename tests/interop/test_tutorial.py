@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -20,18 +21,19 @@ def test_the_programs_are_those_that_are_built():
     ]
 
 
-def test_the_commands_print_what_the_page_says(program, tmp_path):
+def test_the_commands_print_what_the_page_says(program, tables, tmp_path):
     path = f"{program('tutorial_train').parent}:{os.environ['PATH']}"
-    _, trained, served = (
+    shutil.copy(tables / "titanic.csv", tmp_path)
+    trained, served = (
         subprocess.check_output(command, shell=True, text=True, cwd=tmp_path, env=os.environ | {"PATH": path})
         for command in blocks("sh")
     )
-    assert float(trained.removeprefix("Accuracy: ")) > 0.95
+    assert float(trained.removeprefix("AUC: ")) > 0.8
     assert [served] == blocks("text")
 
 
 @pytest.mark.parametrize("name", ["iris", "wine"])
-def test_its_model_learns_real_tables(run, tmp_path, name):
+def test_batch_norm_as_the_first_layer_learns_small_real_tables(run, tmp_path, name):
     table = getattr(pytest.importorskip("sklearn.datasets"), f"load_{name}")()
     rows = [[*row, table.target_names[label]] for row, label in zip(table.data, table.target, strict=True)]
     lines = [",".join(map(str, row)) for row in [[*table.feature_names, "state"], *rows]]

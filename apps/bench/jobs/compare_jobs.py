@@ -2,11 +2,12 @@
 
 Every other Python file in this folder that has a literal `JOB` is the twin of the example of its name:
 
-    JOB = {"arguments": ["{tables}/adult.csv", "{seed}"], "higher_is_better": True}
+    JOB = {"arguments": ["{tables}/titanic.csv", "{seed}"], "higher_is_better": True}
 
-Both get those arguments, run in an empty folder, and print `Name: score` last. `{seed}` is the seed, `{tables}`
-the folder that `./run tables` fills, and `{scratch}` a folder that all runs of the job share. The optional
-`"prepare": ["script.py", ARGUMENTS...]` names a script in this folder that first puts data there, untimed.
+Both get those arguments, run in an empty folder, and print `Name: score` last. `{seed}` is the seed,
+`{tables}` the folder that `./run tables` fills, and `{scratch}` a folder that all runs of the job share. The
+optional `"prepare": ["script.py", ARGUMENTS...]` names a script in this folder that first puts data there,
+untimed.
 """
 
 import argparse
@@ -44,7 +45,9 @@ def call(command: list[str]) -> tuple[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
         start = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True, cwd=folder, env=environment, check=False)
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=folder, env=environment, check=False
+        )
         seconds = time.perf_counter() - start
     if done.returncode != 0:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
@@ -67,7 +70,9 @@ def compare(name: str, job: dict[str, Any], options: argparse.Namespace) -> list
     with tempfile.TemporaryDirectory() as scratch:
 
         def filled(arguments: list[str], seed: int = 0) -> list[str]:
-            return [text.format(tables=options.tables.resolve(), scratch=scratch, seed=seed) for text in arguments]
+            return [
+                text.format(tables=options.tables.resolve(), scratch=scratch, seed=seed) for text in arguments
+            ]
 
         if "prepare" in job:
             call([sys.executable, str(FOLDER / job["prepare"][0]), *filled(job["prepare"][1:])])
