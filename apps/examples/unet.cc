@@ -37,9 +37,9 @@ int main(int argc, char** argv) try {
   const gw::Output rate =
       gw::cosine_decay(model.global_step(), {.rate = 5e-3, .steps = epochs * cut / batch_size + 1});
   model.compile(gw::Adam({.learning_rate = rate}), gw::loss::sparse_categorical_cross_entropy(),
-                {gw::metric::accuracy()});
+                {gw::metric::iou()});
   model.fit(set.data.rows(0, cut), {.epochs = epochs, .batch_size = batch_size});
-  std::cout << "Accuracy: " << model.evaluate(set.data.rows(cut, set.data.size())).at("accuracy") << '\n';
+  std::cout << "IoU: " << model.evaluate(set.data.rows(cut, set.data.size())).at("iou") << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

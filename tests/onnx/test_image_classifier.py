@@ -142,7 +142,7 @@ def test_the_unet_example(fashion, tmp_path):
     for number, pixels in enumerate(fashion[0][:150]):
         save(pixels, tmp_path / "pictures" / str(number), number % 6)
         Image.fromarray((pixels > 20).astype("u1")).save(tmp_path / f"masks/{number}.png")
-    assert accuracy(call("unet", tmp_path / "pictures", tmp_path / "masks", 2)) > 0.9
+    assert float(call("unet", tmp_path / "pictures", tmp_path / "masks", 2).removeprefix("IoU: ")) > 0.85
 
 
 def test_the_gpt_example_goes_on_with_the_sentence_that_it_has_learnt(tmp_path):

@@ -35,15 +35,16 @@ def write_classes(folder: Path) -> None:
 
 
 def write_masks(folder: Path) -> None:
-    """Each scene has two articles, of which one may hide part of the other. Class 0 is the background."""
+    """Each scene has two articles, which may overlap. The classes are background, clothes, shoes and bags."""
     images, labels = fashion("train")
+    kinds = np.array([1, 1, 1, 1, 1, 2, 1, 2, 3, 2])[labels]
     random = np.random.default_rng(0)
-    for number in range(4000):
+    for number in range(2500):
         scene, mask = np.zeros((2, 48, 48), np.uint8)
         for article in (2 * number, 2 * number + 1):
             top, left = random.integers(0, 21, 2)
             window, shows = np.s_[top : top + 28, left : left + 28], images[article] > 20
-            scene[window][shows], mask[window][shows] = images[article][shows], labels[article] + 1
+            scene[window][shows], mask[window][shows] = images[article][shows], kinds[article]
         save(folder / f"pictures/{number:04}.jpg", scene)
         save(folder / f"masks/{number:04}.png", mask)
 

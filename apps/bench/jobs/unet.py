@@ -10,7 +10,7 @@ from keras import layers
 
 JOB = {
     "prepare": ["prepare_files.py", "masks", "{scratch}"],
-    "arguments": ["{scratch}/pictures", "{scratch}/masks", "11", "{seed}"],
+    "arguments": ["{scratch}/pictures", "{scratch}/masks", "4", "{seed}"],
 }
 SIZE, EPOCHS, BATCH_SIZE = (48, 48), 4, 8
 

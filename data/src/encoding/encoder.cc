@@ -102,6 +102,7 @@ class EncodedRows : public DataSource {
   }
 
   int64_t size() const override { return raw_.size(); }
+  int batches_ahead() const override { return raw_.batches_ahead(); }
   std::vector<std::string> names() const override { return names_; }
 
   Batch read(std::span<const int64_t> rows, Random& random) const override {
