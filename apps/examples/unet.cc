@@ -28,7 +28,7 @@ static gw::Output level(const gw::Output& x, int64_t filters, int depth) {
 int main(int argc, char** argv) try {
   if (argc < 4) throw gw::Error("usage: unet PICTURES MASKS CLASSES [SEED]");
   const gw::PictureSet set = gw::read_pictures_with_masks(argv[1], argv[2], {.height = 48, .width = 48});
-  const int64_t classes = std::stoi(argv[3]), epochs = 4;
+  const int64_t classes = std::stoi(argv[3]), epochs = 6;
   const int64_t cut = set.data.size() * 4 / 5, batch_size = 8;
 
   gw::Sequential model(set.image_shape,

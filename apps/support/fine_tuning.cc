@@ -33,7 +33,7 @@ std::string input_of_head(const Graph& model) {
     if (node.type() != "Shape" && latest_input(node)) follows_pixels[node.id()] = true;
   }
   for (Output tensor = model.outputs()[0].tensor; tensor; tensor = latest_input(tensor.node())) {
-    const Node node = tensor.node();
+    const Node& node = tensor.node();
     const bool is_head = node.type() == "Conv2D" || node.type().find("MatMul") != std::string_view::npos;
     if (is_head && latest_input(node)) return latest_input(node).name();
   }
@@ -59,6 +59,8 @@ Backbone::Backbone(PictureFlags flags, const Graph& model)
   for (const std::vector<float>& numbers : {flags_.mean, flags_.stddev}) {
     if (numbers.size() != 1 && std::ssize(numbers) != channels_)
       fail("--mean and --stddev take one number, or one for each of the model's {} channels", channels_);
+    if (!std::ranges::all_of(numbers, [](float number) { return std::isfinite(number); }))
+      fail("--mean and --stddev take finite numbers");
   }
   if (!std::ranges::all_of(flags_.stddev, [](float number) { return number > 0; }))
     fail("--stddev takes positive numbers");

@@ -35,9 +35,9 @@ def write_classes(folder: Path) -> None:
 
 
 def write_masks(folder: Path) -> None:
-    """Each scene has two articles, which may overlap. The classes are background, clothes, shoes and bags."""
+    """Each scene has two articles, which may overlap. The classes: background, clothes, shoes or bags."""
     images, labels = fashion("train")
-    kinds = np.array([1, 1, 1, 1, 1, 2, 1, 2, 3, 2])[labels]
+    kinds = np.array([1, 1, 1, 1, 1, 2, 1, 2, 2, 2])[labels]
     random = np.random.default_rng(0)
     for number in range(2500):
         scene, mask = np.zeros((2, 48, 48), np.uint8)

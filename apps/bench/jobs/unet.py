@@ -10,9 +10,9 @@ from keras import layers
 
 JOB = {
     "prepare": ["prepare_files.py", "masks", "{scratch}"],
-    "arguments": ["{scratch}/pictures", "{scratch}/masks", "4", "{seed}"],
+    "arguments": ["{scratch}/pictures", "{scratch}/masks", "3", "{seed}"],
 }
-SIZE, EPOCHS, BATCH_SIZE = (48, 48), 4, 8
+SIZE, EPOCHS, BATCH_SIZE = (48, 48), 6, 8
 
 
 def decode(picture: Any, mask: Any) -> tuple[Any, Any]:
