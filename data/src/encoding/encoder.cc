@@ -156,9 +156,6 @@ Encoding::Encoding(std::vector<ColumnEncoding> learnt) : columns(std::move(learn
   if (input_names.empty()) fail("an encoder needs a column that is neither a target nor ignored");
 }
 
-Encoder::Encoder(const Dataset& train, const EncoderOptions& options)
-    : Encoder(std::make_shared<Encoding>(detail::learn_columns(train, options))) {}
-
 std::optional<Encoder> Encoder::of(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     if (!node.attrs().contains(encoding_attr)) continue;
@@ -171,10 +168,11 @@ std::optional<Encoder> Encoder::of(const Graph& graph) {
 std::vector<Output> Encoder::inputs(const Graph& graph) const {
   if (of(graph)) fail("the graph has an encoder's inputs already; one encoder takes all columns");
   const OpDef& op = **std::ranges::find(structural_ops(), "Placeholder", &OpDef::type);
+  // On each, since a frozen graph keeps only the inputs that it reads.
+  const std::vector<std::string> learnt = detail::describe_columns(encoding_->columns);
   std::vector<Output> placeholders;
   const auto add = [&](DType dtype, int64_t width) {
-    Attrs attrs{{"dtype", dtype}, {"shape", Shape{any, width}}};
-    if (placeholders.empty()) attrs.set(encoding_attr, detail::describe_columns(encoding_->columns));
+    Attrs attrs{{"dtype", dtype}, {"shape", Shape{any, width}}, {encoding_attr, learnt}};
     const std::string name = encoding_->input_names[placeholders.size()] + '/';
     placeholders.push_back(graph.add(op, {}, std::move(attrs), name).output());
   };

@@ -54,8 +54,6 @@ struct Encoding {
   std::vector<std::string> targets;
 };
 
-std::vector<ColumnEncoding> learn_columns(const Dataset& train, const EncoderOptions& options);
-
 std::vector<std::string> describe_columns(const std::vector<ColumnEncoding>& columns);
 /// Throws if the description is damaged.
 std::vector<ColumnEncoding> columns_described_by(const std::vector<std::string>& fields);

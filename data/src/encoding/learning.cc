@@ -9,8 +9,11 @@
 #include "text/text.h"
 #include "text/words.h"
 
-namespace gradweave::detail {
+namespace gradweave {
 namespace {
+
+using detail::ColumnEncoding;
+using detail::ColumnRole;
 
 /// Welford's method, which loses nothing to a large mean.
 struct RunningMoments {
@@ -24,6 +27,16 @@ struct RunningMoments {
     squares += distance * (value - mean);
   }
 };
+
+/// What stands around the number in "$1,200", "45%" or "3.5 kg". Nothing for "A4" or "level 2".
+std::string unit_of(std::string_view cell) {
+  const size_t begin = cell.find_first_of("0123456789"), end = cell.find_last_of("0123456789") + 1;
+  if (begin == std::string_view::npos || !is_number(cell.substr(begin, end - begin))) return "";
+  std::string before = lower_case(cell.substr(0, begin));
+  std::erase_if(before, [](char sign) { return sign == '-' || sign == '+'; });
+  const bool is_name = std::ranges::any_of(before, [](char sign) { return sign >= 'a' && sign <= 'z'; });
+  return is_name ? "" : before.append(cell.substr(end));
+}
 
 class ColumnLearner {
  public:
@@ -64,10 +77,7 @@ class ColumnLearner {
       }
     } else if (role_ == ColumnRole::category) {
       column.vocabulary = most_frequent({"[UNK]"}, options_.max_categories);
-      if (const auto twins = find_respelling(column.vocabulary)) {
-        warn(fmt::format("column {}: {} and {} are two categories, but look like one", excerpt(name_),
-                         excerpt(twins->first), excerpt(twins->second)));
-      }
+      warn_of_spellings();
     } else if (role_ == ColumnRole::text) {
       if (longest_ == 0) fail("it has no words");
       column.vocabulary = most_frequent({"", "[UNK]"}, options_.max_words);
@@ -108,6 +118,26 @@ class ColumnLearner {
       fail("it holds mostly numbers, but {}; mend that, or list it in 'categories'",
            words > 0 ? "also " + excerpt(first_word) : "as strings");
     }
+  }
+
+  void warn_of_spellings() const {
+    std::vector<std::string> keys;
+    for (const auto& [key, count] : counts_) keys.push_back(key);
+    std::ranges::sort(keys);
+    if (const auto twins = find_respelling(keys)) {
+      warn(fmt::format("column {}: {} and {} are two categories, but look like one", excerpt(name_),
+                       excerpt(twins->first), excerpt(twins->second)));
+    }
+    std::erase_if(keys, is_gap);
+    if (!is_guessed_ || keys.size() < 3) return;
+    const std::string unit = unit_of(keys[0]);
+    if (unit.empty() ||
+        !std::ranges::all_of(keys, [&](const std::string& key) { return unit_of(key) == unit; }))
+      return;
+    warn(fmt::format(
+        "column {} is taken for categories, but {} and its like seem to be numbers with a unit; take "
+        "that off, or list the column in 'categories'",
+        excerpt(name_), excerpt(keys[0])));
   }
 
   /// Equally frequent ones come in falling order, as in Keras.
@@ -189,8 +219,6 @@ std::vector<ColumnLearner> make_learners(const Dataset& train, const EncoderOpti
   return learners;
 }
 
-}  // namespace
-
 std::vector<ColumnEncoding> learn_columns(const Dataset& train, const EncoderOptions& options) {
   if (train.size() == 0) fail("an encoder needs rows to learn from");
   if (std::min({options.max_categories, options.max_words, options.min_count}) < 1 || options.text_length < 0)
@@ -225,4 +253,9 @@ std::vector<ColumnEncoding> learn_columns(const Dataset& train, const EncoderOpt
   return columns;
 }
 
-}  // namespace gradweave::detail
+}  // namespace
+
+Encoder::Encoder(const Dataset& train, const EncoderOptions& options)
+    : Encoder(std::make_shared<detail::Encoding>(learn_columns(train, options))) {}
+
+}  // namespace gradweave

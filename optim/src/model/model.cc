@@ -88,7 +88,7 @@ ModelState::ModelState(std::vector<Output> placeholders, AnyLayer layer, const S
       fail("the name '{}' is taken, as by an input or another output; give the output another", name);
   }
   for (const Output& input : inputs) {
-    if (!input.node().attrs().contains(encoding_attr)) continue;
+    if (encoder || !input.node().attrs().contains(encoding_attr)) continue;
     encoder = Encoder::of(graph);
     uint64_t hash = 0;
     for (const std::string& field : input.node().attrs().get<std::vector<std::string>>(encoding_attr))

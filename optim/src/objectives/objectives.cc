@@ -82,7 +82,7 @@ Loss distance(Measure measure) { return {.build = std::move(measure), .from_logi
 Loss loss::sparse_categorical_cross_entropy(CrossEntropyOptions options) {
   return cross_entropy({.takes_class_numbers = true}, std::move(options),
                        [](const Output& logits, const Output& targets, double smoothing) {
-                         const Output sharp = sparse_softmax_cross_entropy(logits, targets);
+                         Output sharp = sparse_softmax_cross_entropy(logits, targets);
                          if (smoothing == 0) return sharp;
                          return (1 - smoothing) * sharp - smoothing * reduce_mean(log_softmax(logits), -1);
                        });

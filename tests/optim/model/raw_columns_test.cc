@@ -135,3 +135,25 @@ TEST_CASE("a table and a text train several outputs, with weights for the rows")
   CHECK(model.predict_outputs(data.select({"note", "size"})).at("price").to_vector<float>()[1] ==
         Approx(3).margin(0.01));
 }
+
+TEST_CASE("a frozen model keeps its encoder, whichever of the inputs it reads") {
+  const gw::Dataset data = table_of("size,note\n1,a b\n2,b\n");
+  const gw::Model model = gw::Model::from_inputs(gw::Encoder(data, {.texts = {"note"}}).inputs(gw::Graph()),
+                                                 [](const std::vector<gw::Output>& in) { return in[1]; });
+  CHECK(gw::Model::from_frozen(model.freeze()).predict(data).to_vector<int>() == std::vector{3, 2, 2, 0});
+}
+
+TEST_CASE("categories that look like numbers with a unit, or like one another, are a warning") {
+  const auto warning = [](const std::string& cells, const gw::EncoderOptions& options = {}) {
+    const gw::Dataset data = table_of("a\n" + cells);
+    const CapturedWarnings warnings;
+    const gw::Encoder encoder(data, options);
+    return warnings.messages.empty() ? "" : warnings.messages[0];
+  };
+  CHECK_THAT(warning("$1\n-$2.5\nNA\n$30\n"), says("numbers with a unit"));
+  CHECK_THAT(warning("1 kg\n2 kg\n3 kg\n"), says("numbers with a unit"));
+  CHECK_THAT(warning("Oslo\noslo\n"), says("look like one"));
+  CHECK(warning("1 kg\n2 kg\n3 kg\n", {.categories = {"a"}}).empty());
+  CHECK(warning("1st\n2nd\n3rd\n").empty());
+  CHECK(warning("A3\nA4\nA5\n").empty());
+}

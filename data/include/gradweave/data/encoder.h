@@ -47,7 +47,7 @@ class Encoder {
   /// The one that made the graph's inputs, if any did.
   static std::optional<Encoder> of(const Graph& graph);
 
-  /// Adds a placeholder for each input. The first carries all that was learnt.
+  /// Adds a placeholder for each input, which carries all that was learnt.
   std::vector<Output> inputs(const Graph& graph) const;
   /// The inputs, then the targets that `raw` has, and then the ignored columns that it has. Columns are found
   /// by name, in either letter case. The work is done batch by batch.
