@@ -8,6 +8,7 @@ endif()
 add_library(gradweave_fuzz_readers OBJECT
   checkpoint_reader.cc
   data_readers.cc
+  encoder_reader.cc
   event_reader.cc
   graph_mutations.cc
   graph_reader.cc

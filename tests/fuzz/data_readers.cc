@@ -126,6 +126,13 @@ void read_csv(std::string_view bytes) {
       use(cells);
     });
   }
+  succeeds([&] {
+    const gw::Dataset raw = table.dataset();
+    gw::EncoderOptions options;
+    if (names.size() > 1) (bytes.size() % 4 < 2 ? options.texts : options.targets).push_back(names.back());
+    const gw::Dataset encoded = gw::Encoder(raw, options)(raw);
+    use(encoded.column(encoded.names()[0]));
+  });
   if (!names.empty()) succeeds([&] { use(table.classes(names.back()).labels); });
   use_as_images(path);
 }

@@ -25,10 +25,11 @@ struct Reader {
 };
 
 extern const Reader idx_reader, numpy_reader, csv_reader, checkpoint_reader, event_reader, graph_reader,
-    onnx_reader, safetensors_reader;
+    onnx_reader, safetensors_reader, encoder_reader;
 
-inline constexpr std::array readers{&idx_reader,   &numpy_reader, &csv_reader,  &checkpoint_reader,
-                                    &event_reader, &graph_reader, &onnx_reader, &safetensors_reader};
+inline constexpr std::array readers{&idx_reader,        &numpy_reader,       &csv_reader,
+                                    &checkpoint_reader, &event_reader,       &graph_reader,
+                                    &onnx_reader,       &safetensors_reader, &encoder_reader};
 
 /// Low, so that whatever takes long or much memory under them is a fault.
 inline constexpr gw::Limits limits{.tensor_bytes = 1 << 17,
