@@ -223,7 +223,7 @@ class Fit {
   void run_step(BatchStream& batches) {
     const detail::TrainingStep& step = compiled_.step;
     const int64_t left = data_.size() - state_.place.offset;
-    const int64_t count = std::min(step.batches, ceil_div(left, options_.batch_size));
+    const int64_t count = std::min(step.batches, (left - 1) / options_.batch_size + 1);
     const auto rows = static_cast<double>(std::min(count * options_.batch_size, left));
     double loss = 0;
     for (int64_t index = 0; index < count; ++index) {
