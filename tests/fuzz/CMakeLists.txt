@@ -1,3 +1,5 @@
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
@@ -8,6 +10,7 @@ endif()
 add_library(gradweave_fuzz_readers OBJECT
   checkpoint_reader.cc
   data_readers.cc
+  encoder_reader.cc
   event_reader.cc
   graph_mutations.cc
   graph_reader.cc
@@ -15,6 +18,7 @@ add_library(gradweave_fuzz_readers OBJECT
   mutations.cc
   no_checksums.cc
   onnx_reader.cc
+  picture_reader.cc
   readers.cc
   safetensors_reader.cc)
 gradweave_configure(gradweave_fuzz_readers)
@@ -24,7 +28,7 @@ target_include_directories(gradweave_fuzz_readers
   PUBLIC ../support ${PROJECT_SOURCE_DIR}/summary/src ${PROJECT_SOURCE_DIR}/core/internal)
 target_include_directories(gradweave_fuzz_readers SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/summary/generated)
 target_link_libraries(gradweave_fuzz_readers
-  PUBLIC gradweave::gradweave gradweave_op_cases protobuf::libprotobuf ZLIB::ZLIB fmt::fmt)
+  PUBLIC gradweave::gradweave gradweave_op_cases protobuf::libprotobuf JPEG::JPEG PNG::PNG ZLIB::ZLIB fmt::fmt)
 
 gradweave_test_program(test_readers LINKS gradweave_fuzz_readers gradweave_test_support SOURCES *_test.cc)
 add_test(NAME readers COMMAND test_readers ~[second])
