@@ -26,6 +26,7 @@ SETUPS = {
     "1 process, 2 threads": ([], 2),
     "2 ranks, shared memory": (["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"], 1),
     "2 ranks, TCP between two network namespaces": (TWO_HOSTS + OWN_CORE, 1),
+    "The same over 1 Gbit/s, with a delay of 1 ms": (["env", "SLOW_CABLE=1 1", *TWO_HOSTS, *OWN_CORE], 1),
 }
 
 
@@ -51,7 +52,7 @@ def bytes_sent(programs: Path, steps: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programs", type=Path, default=HERE.parents[1] / "build/release/bin")
+    parser.add_argument("--programs", type=Path, default=HERE.parents[2] / "build/release/bin")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     programs = arguments.programs.resolve()

@@ -2,7 +2,7 @@
 # two_hosts.sh PROGRAM [ARGUMENT...], or --probe to learn whether this user can make the hosts.
 # Runs a job with one rank on each of two hosts, and prints last on standard error how many bytes the second
 # host has sent. The hosts are network namespaces, joined by a virtual cable and by nothing else. They have no
-# names outside, so they vanish with their processes. LINK may hold arguments for `tc qdisc add`, to slow the cable.
+# names outside, so they vanish with their processes. SLOW_CABLE may hold the arguments of slow_cable.py.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 self=$(realpath "${BASH_SOURCE[0]}")
@@ -26,8 +26,18 @@ export SECOND_HOST=$COPROC_PID
 trap 'rm -rf "$folder"' EXIT
 read -r -u "${COPROC[0]}"
 
-ip link add cable type veth peer name cable netns "$SECOND_HOST"
-set_up() { echo "hostname $1 && ip link set lo up && ip address add $2/24 dev cable && ip link set cable up${LINK:+ && tc qdisc add dev cable root $LINK}"; }
+if [[ -n ${SLOW_CABLE:-} ]]; then
+  mkfifo "$folder/ready"
+  read -ra slowness <<<"$SLOW_CABLE"
+  exec 7> >("${self%/*}/slow_cable.py" "${slowness[@]}" >"$folder/ready")
+  read -r <"$folder/ready"
+  ip link set cable mtu 65000
+  ip link set far mtu 65000 netns "$SECOND_HOST"
+  "$self" --as-ssh 10.0.0.2 ip link set far name cable
+else
+  ip link add cable type veth peer name cable netns "$SECOND_HOST"
+fi
+set_up() { echo "hostname $1 && ip link set lo up && ip address add $2/24 dev cable && ip link set cable up"; }
 sh -c "$(set_up first 10.0.0.1)"
 "$self" --as-ssh 10.0.0.2 "$(set_up second 10.0.0.2)"
 [[ $1 != --probe ]] || exit 0
