@@ -94,11 +94,11 @@ check_threads() {
 
 # Each corpus is kept, so the next run goes on from there. The entropic schedule would take most of the time.
 check_fuzz() {
-  local folder=build/sanitize/fuzz
-  build_sanitized sanitize fuzzer
+  local folder=build/fuzz/corpus
+  build_sanitized fuzz fuzzer
   mkdir -p $folder
   printf '%s\n' graph onnx checkpoint safetensors events csv numpy idx encoder picture | xargs -P "$jobs" -I{} sh -c "
-    build/sanitize/tests/bin/fuzzer {} $folder/{} -max_total_time=${GRADWEAVE_FUZZ_SECONDS:-600} -timeout=60 \
+    build/fuzz/tests/bin/fuzzer {} $folder/{} -max_total_time=${GRADWEAVE_FUZZ_SECONDS:-600} -timeout=60 \
       -entropic=0 -max_len=16384 -artifact_prefix=$folder/{}- 2>$folder/{}.log || { tail -n 60 $folder/{}.log && exit 1; }
     echo {}: \$(tail -n 1 $folder/{}.log)"
 }
