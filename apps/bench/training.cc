@@ -65,7 +65,7 @@ Timing time_workload(const Workload& workload, const Settings& settings) {
     run(step, {&profile, settings.time_tasks});
   });
   if (settings.time_tasks) ms = 1e3 * profile.team_seconds();
-  if (settings.profile) std::cerr << profile.table();
+  if (settings.profile) std::cerr << profile.table_by_kernel() << profile.table();
   double flops = 0;
   for (const ProfileEntry& entry : profile.entries()) flops += entry.flops / static_cast<double>(entry.calls);
   return {ms, flops};

@@ -25,14 +25,16 @@ class Forward {
         std::clamp<int64_t>(static_cast<int64_t>(shape.flops() / flops_per_task), 1, worker_count());
     const int64_t panel = kernel_table().tuned.panel;
     const int64_t panels = ceil_div(shape.filters, panel);
-    const int64_t slices = !pool_ && method_->splits_filters() ? std::min(all, panels) : 1;
-    const int64_t wanted = ceil_div(all, slices);
+    const int64_t tiles = ceil_div(height, kernels::tile_side);
+    const int64_t most_slices = !pool_ && method_->can_split_filters() ? panels : 1;
+    const int64_t slices =
+        std::clamp<int64_t>(method_->splits_filters() ? all : all / (shape.batch * tiles), 1, most_slices);
+    const int64_t wanted = all / slices;
 
     const Piece largest = method_->largest_piece();
     const int64_t images = std::clamp<int64_t>(shape.batch / wanted, 1, largest.images);
     const int64_t groups = std::min(round_up(ceil_div(shape.batch, images), wanted), shape.batch);
     // Bands have whole tiles, and a number that the threads can share evenly.
-    const int64_t tiles = ceil_div(height, kernels::tile_side);
     const int64_t fewest_bands = ceil_div(tiles, ceil_div(largest.rows, kernels::tile_side));
     const int64_t bands = std::min(round_up(fewest_bands, ceil_div(wanted, groups)), tiles);
 

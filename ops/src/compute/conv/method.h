@@ -15,7 +15,7 @@ struct Piece {
   int64_t images;
   int64_t first_row;
   int64_t rows;
-  /// For `forward`. Unless the method `splits_filters`, these are all of them.
+  /// For `forward`. Unless the method `can_split_filters`, these are all of them.
   int64_t first_filter = 0;
   int64_t filters = 0;
 };
@@ -58,7 +58,9 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
 
   /// Pieces are no larger than this, and begin at a multiple of four rows.
   virtual Piece largest_piece() const = 0;
-  /// Whether pieces may have some of the filters, from the start of a panel, and it pays to cut them so.
+  /// Whether pieces may have some of the filters, from the start of a panel, and whether that is the best
+  /// cut.
+  bool can_split_filters() const { return shape.groups == 1; }
   virtual bool splits_filters() const { return false; }
   virtual int64_t scratch_size() const = 0;
   /// `x` is at the piece's first image, and `y` and the epilogue at its first row and filter.

@@ -183,16 +183,18 @@ class TunedGemm {
   }
 
   void add_parts(const Buffers& data, std::atomic<float>* squares) const {
-    parallel_ranges(shape_.rows * shape_.columns, 8192, [&](int64_t begin, int64_t end, int) {
-      float* sums = data.out<float>() + begin;
-      const void* operands[] = {sums, nullptr};
-      for (int64_t slice = 1; slice < parts_; ++slice) {
-        operands[1] = sums_of(data, slice) + begin;
-        add_(operands, sums, end - begin, 0);
-      }
-      if (epilogue_.clamp != Clamp::none) rectify_(operands, sums, end - begin, 0);
-      if (squares) *squares += real_kernels<float>().sum_of_squares(sums, end - begin);
-    });
+    const int64_t count = shape_.rows * shape_.columns;
+    parallel_ranges(count, std::clamp<int64_t>(round_up(count / 64, 16), 2048, 8192),
+                    [&](int64_t begin, int64_t end, int) {
+                      float* sums = data.out<float>() + begin;
+                      const void* operands[] = {sums, nullptr};
+                      for (int64_t slice = 1; slice < parts_; ++slice) {
+                        operands[1] = sums_of(data, slice) + begin;
+                        add_(operands, sums, end - begin, 0);
+                      }
+                      if (epilogue_.clamp != Clamp::none) rectify_(operands, sums, end - begin, 0);
+                      if (squares) *squares += real_kernels<float>().sum_of_squares(sums, end - begin);
+                    });
   }
 
   const kernels::Tuned& tuned_ = kernel_table().tuned;
