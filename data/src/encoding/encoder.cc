@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "core/encoding_mark.h"
 #include "core/fail.h"
 #include "core/structural_ops.h"
-#include "data/encoding_mark.h"
 #include "encoding/cells.h"
 #include "encoding/encoding.h"
 #include "formats/csv/numbers.h"

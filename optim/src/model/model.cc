@@ -7,8 +7,8 @@
 #include <set>
 
 #include "core/arithmetic.h"
+#include "core/encoding_mark.h"
 #include "core/fail.h"
-#include "data/encoding_mark.h"
 #include "distributed/combining.h"
 #include "model/bad_row.h"
 #include "model/model_state.h"

@@ -7,7 +7,7 @@ namespace {
 
 using Tensors = std::vector<gw::Output>;
 
-gw::Tensor noise(const gw::Shape& shape) {
+gw::Tensor normal_rows(const gw::Shape& shape) {
   const gw::Graph g({.seed = 4});
   return gw::Session(g).run(gw::random_normal(g, shape, {.dtype = gw::DType::float64}));
 }
@@ -52,7 +52,7 @@ TEST_CASE("a loop gives what the unrolled layer gives, up to second derivatives"
     for (const gw::Output& slope : slopes) squares.push_back(gw::reduce_sum(gw::square(slope)));
     std::ranges::copy(gw::gradients(gw::add_n(squares), sources), std::back_inserter(fetches));
     std::vector<double> all;
-    for (const gw::Tensor& value : gw::Session(g).run({{x, noise({3, 4, 2})}}, fetches))
+    for (const gw::Tensor& value : gw::Session(g).run({{x, normal_rows({3, 4, 2})}}, fetches))
       std::ranges::copy(value.to_vector<double>(), std::back_inserter(all));
     return all;
   };

@@ -81,7 +81,7 @@ TEST_CASE("a saved model takes raw columns, and refuses what it cannot encode") 
   gw::Model model = pet_model(gw::Encoder(data, {.targets = {"sold"}}));
   model.fit(data, {.epochs = 30, .verbose = false});
   CHECK(model.evaluate(data).at("accuracy") == 1);
-  const std::filesystem::path file = folder / GENERATE("model.pb", "model.pbtxt");
+  const std::filesystem::path file = folder / GENERATE("model.pb", "model.pbtxt", "model.onnx");
   gw::export_graph(model.freeze(), file);
 
   const gw::Model served = gw::Model::from_frozen(gw::import_graph(file));

@@ -1,6 +1,7 @@
 // Lowers a model node by node. What cannot be lowered becomes an unsupported node, which says why.
 #include "graph/onnx/import.h"
 
+#include "core/encoding_mark.h"
 #include "core/limit_checks.h"
 #include "core/structural_ops.h"
 #include "graph/copy.h"
@@ -168,9 +169,15 @@ class ModelImporter {
 
   Output add_input(const pb::ValueInfoProto& input, Frame& frame) {
     const TensorInfo type = decode_type(input.type());
+    Attrs attrs{{"dtype", type.dtype}, {"shape", type.shape}};
+    std::vector<std::string> encoding;
+    for (const pb::StringStringEntryProto& entry : input.metadata_props()) {
+      if (entry.key().starts_with(encoding_attr)) encoding.push_back(entry.value());
+    }
+    if (!encoding.empty()) attrs.set(encoding_attr, encoding);
     Output fed = type.dtype == DType::unknown
                      ? refuse_tensor(input.name())
-                     : placeholder(graph_, free_name(input.name()), type.shape, type.dtype);
+                     : graph_.add(builtin_op("Placeholder"), {}, attrs, free_name(input.name())).output();
     frame.values[input.name()] = {cast(fed, widened(type.dtype))};
     return fed;
   }

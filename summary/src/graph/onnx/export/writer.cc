@@ -4,6 +4,7 @@
 
 #include "core/ancestors.h"
 #include "core/control.h"
+#include "core/encoding_mark.h"
 #include "core/structural_ops.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/export/composites.h"
@@ -31,6 +32,11 @@ Tensor reordered(const Tensor& value, const Dims& order) {
 void describe(const std::string& name, const Output& tensor, const std::string& batch,
               pb::ValueInfoProto& message) {
   message.set_name(name);
+  for (const std::string& field : tensor.node().attrs().get(encoding_attr, std::vector<std::string>())) {
+    pb::StringStringEntryProto& entry = *message.add_metadata_props();
+    entry.set_key(fmt::format("{}_{}", encoding_attr, message.metadata_props_size()));
+    entry.set_value(field);
+  }
   auto& type = *message.mutable_type()->mutable_tensor_type();
   type.set_elem_type(static_cast<int>(number_of(tensor.dtype())));
   if (tensor.shape().has_rank()) {
