@@ -119,7 +119,7 @@ class Layer::Application {
   Variable weight(std::string_view name, const Shape& shape, const Initializer& initializer,
                   bool is_parameter) {
     const std::string written = graph_.written_scope_path() + std::string(name);
-    Variable variable = find(written);
+    auto [variable, holder] = find(written);
     const std::string key = numbered(written);
     const bool is_new = !variable;
     if (is_new) {
@@ -131,12 +131,14 @@ class Layer::Application {
       reject(fmt::format("'{}' is {} {}, but this input needs {} {}", variable.key(), variable.dtype(),
                          variable.shape(), dtype_, shape));
     }
+    // The layers between this one and the holder take their predecessors' place, so it is theirs too.
+    bool is_own = true;
     for (Application* around = this; around; around = around->outer_) {
       std::vector<Weight>& weights = around->layer_.weights;
       auto entry = std::ranges::find(weights, variable, &Weight::variable);
       if (entry == weights.end())
-        entry =
-            weights.insert(entry, {around->path_of(key), variable, is_parameter, is_new || around == this});
+        entry = weights.insert(entry, {around->path_of(key), variable, is_parameter, is_own});
+      is_own &= around != holder;
       if (entry->was_made_here) around->used_.emplace(entry->path, variable);
     }
     return variable;
@@ -163,12 +165,13 @@ class Layer::Application {
     return key.starts_with(own) ? key.substr(own.size()) : key;
   }
 
-  /// The variable that this application is to use again, or none if it has to make one. Where the key is
-  /// another layer's, the outermost application that the two do not share takes its next number.
+  /// The variable that this application is to use again and the application that holds it, or none if it has
+  /// to make one. Where the key is another layer's, the outermost application that the two do not share takes
+  /// its next number.
   ///
   /// A layer that is constructed inside another's `apply` is a new object each time. It takes over what its
   /// predecessor made in an earlier application of the layer around it.
-  Variable find(const std::string& written) {
+  std::pair<Variable, const Application*> find(const std::string& written) {
     for (;;) {
       const std::string key = numbered(written);
       Application* unshared = this;
@@ -182,7 +185,7 @@ class Layer::Application {
         const std::vector<Weight>& weights = around->layer_.weights;
         for (const Weight& weight :
              std::span(weights).first(around == this ? weights.size() : around->earlier_weights_)) {
-          if (weight.was_made_here && weight.path == path) return weight.variable;
+          if (weight.was_made_here && weight.path == path) return {weight.variable, around};
         }
         unshared = around;
       }

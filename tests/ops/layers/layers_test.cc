@@ -172,3 +172,13 @@ TEST_CASE("mistakes with layers are named, and leave them usable") {
   CHECK(dense(x).shape() == y.shape());
   CHECK(g.scope_path().empty());
 }
+
+TEST_CASE("a layer of layers that a model's function constructs shares its variables in both modes") {
+  const bool is_chained = GENERATE(false, true);
+  const gw::Model model({4, 6}, [&](const gw::Output& x) {
+    const gw::MultiHeadAttention shared(2, 3);
+    const gw::Output first = shared(x);
+    return first + shared(is_chained ? first : -x);
+  });
+  CHECK(model.network().variables().size() == 8);
+}
