@@ -23,6 +23,10 @@ const TensorInfo& info_of(const Output& tensor);
 bool decides_shape(const Node& node, int input);
 /// The control dependencies that are open.
 std::vector<Node> open_control_inputs(const Graph& graph);
+/// A hash of the written names that lead to a tensor. It keys the random streams of all that follows.
+uint64_t lineage_of(const Output& tensor);
+/// For the nodes that are added from now on.
+void set_lineage(const Output& tensor, uint64_t lineage);
 /// The aliases of the graph's tensors, sorted.
 std::vector<NamedTensor> aliases_of(const Graph& graph);
 

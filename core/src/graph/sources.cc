@@ -181,6 +181,12 @@ std::vector<Node> open_control_inputs(const Graph& graph) {
   return nodes;
 }
 
+uint64_t lineage_of(const Output& tensor) { return Handles::record(tensor.node()).lineage + tensor.index(); }
+
+void set_lineage(const Output& tensor, uint64_t lineage) {
+  Handles::state(tensor.node())->nodes[tensor.node().id()].lineage = lineage - tensor.index();
+}
+
 const TensorInfo& info_of(const Output& tensor) {
   return Handles::record(tensor.node()).outputs[tensor.index()];
 }

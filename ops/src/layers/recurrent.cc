@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "core/arithmetic.h"
 #include "core/structural_ops.h"
 #include "layers/layer_checks.h"
 
@@ -56,6 +57,37 @@ Output mask_by_step(const Output& x, const RecurrentInputs& inputs) {
     mask = mask ? logical_and(mask, within) : within;
   }
   return mask ? expand_dims(transpose(mask, {1, 0}), 2) : mask;
+}
+
+/// The lineage of an LSTM that is written out step by step, as 0.1.0 built it. A log directory resumes with
+/// the same dropout masks only if the loop has that lineage too.
+uint64_t written_out_lineage(const Layer& lstm, const Output& x, bool returns_sequences) {
+  const std::string scope = x.graph().written_scope_path();
+  const auto node = [&](const char* name, const std::vector<uint64_t>& inputs = {}) {
+    uint64_t lineage = hash_text(scope + name);
+    for (const uint64_t input : inputs) lineage = mix_hash(lineage, input);
+    return lineage;
+  };
+  const auto weight = [&](const char* name) { return lineage_of(lstm.variable(name)); };
+  const uint64_t product =
+      node("MatMul", {node("Reshape", {lineage_of(x), node("Const")}), weight("kernel")});
+  const uint64_t rows =
+      node("Unpack", {node("Reshape", {node("BiasAdd", {product, weight("bias")}), node("Const")})});
+  const uint64_t recurrent = weight("recurrent_kernel");
+  std::vector<uint64_t> hidden;
+  uint64_t cell = 0;
+  for (int64_t step = 0; step < x.shape()[1]; ++step) {
+    const uint64_t sum =
+        step == 0 ? rows : node("step/add", {rows + step, node("step/MatMul", {hidden.back(), recurrent})});
+    const uint64_t gates = node("step/Split", {node("step/Const"), sum});
+    const auto gated = [&](int gate, uint64_t value) {
+      return node("step/Mul", {node("step/Sigmoid", {gates + gate}), value});
+    };
+    const uint64_t added = gated(0, node("step/Tanh", {gates + 2}));
+    cell = step == 0 ? added : node("step/add", {gated(1, cell), added});
+    hidden.push_back(gated(3, node("step/Tanh", {cell})));
+  }
+  return returns_sequences ? node("Pack", hidden) : hidden.back();
 }
 
 }  // namespace
@@ -150,6 +182,13 @@ RecurrentResult RNN::build(const Output& x, const RecurrentInputs& inputs) const
 
 LSTM::LSTM(int64_t units, LSTMOptions options, std::string_view name)
     : RNN("lstm", name, {positive(units, "LSTM", "units"), units}, std::move(options)) {}
+
+Output LSTM::apply(const Output& x) const {
+  Output result = RNN::apply(x);
+  if (x.shape()[1] > 0 && !options_.bidirectional)
+    set_lineage(result, written_out_lineage(*this, x, options_.return_sequences));
+  return result;
+}
 
 // The gates lie side by side in the order input, forget, candidate, output:
 //   cell = sigmoid(forget) * cell + sigmoid(input) * tanh(candidate);  hidden = sigmoid(output) * tanh(cell)

@@ -85,6 +85,7 @@ class LSTM : public RNN {
   explicit LSTM(int64_t units, LSTMOptions options = {}, std::string_view name = {});
 
  protected:
+  Output apply(const Output& x) const override;
   Steps prepare(const Output& x) const override;
 };
 
