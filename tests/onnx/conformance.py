@@ -102,7 +102,8 @@ def table(results):
     refused = defaultdict(int)
     for _, (verdict, message) in results:
         if verdict == "refused":
-            found = re.search(r"run: (\w+) \(([\w.]+), opset \d+\)(?: at '[^']*': (.*))?", message)
+            cause = message.partition(". Feed '")[0]
+            found = re.search(r"run: (\w+) \(([\w.]+), opset \d+\)(?: at '[^']*': (.*))?", cause)
             op, domain, reason = found.groups() if found else ("", "ai.onnx", message)
             refused[
                 f"`{op}`" + ("" if domain == "ai.onnx" else f" ({domain})"), reason or "The whole op"

@@ -111,7 +111,7 @@ std::string read_graph(const fs::path& path) {
 std::string head_of_binary_model(const fs::path& path) {
   if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return "";
   const InputFile file(path);
-  const std::string head = file.read(0, std::min<uint64_t>(file.size(), 4096));
+  std::string head = file.read(0, std::min<uint64_t>(file.size(), 4096));
   if (summary::starts_with_record(head) || looks_like_saved_model(head) || looks_like_text(head)) return "";
   check_limit(&Limits::record_bytes, file.size(), "'{}', a graph of {} bytes,", path.string(), file.size());
   return head;

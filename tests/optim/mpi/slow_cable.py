@@ -5,6 +5,7 @@ Makes the network devices `cable` and `far`, and carries packets between them la
 stands in for netem, which not every kernel has.
 """
 
+import contextlib
 import fcntl
 import os
 import select
@@ -39,7 +40,8 @@ def main():
             under_way[target].append((busy_until[target] + delay, packet))
         for target, packets in under_way.items():
             while packets and packets[0][0] <= time.monotonic():
-                os.write(target, packets.popleft()[1])
+                with contextlib.suppress(OSError):  # An end that is not up yet loses its packets.
+                    os.write(target, packets.popleft()[1])
 
 
 if __name__ == "__main__":
