@@ -9,6 +9,7 @@
 #include <fstream>
 #include <future>
 #include <iostream>
+#include <sstream>
 
 namespace gw = gradweave;
 using Clock = std::chrono::steady_clock;
@@ -35,7 +36,9 @@ gw::Tensor example_for(const gw::Output& input, int64_t size) {
 
 int main(int count, char** arguments) try {
   const auto number = [&](int place, int usual) {
-    return count > place ? std::stoi(arguments[place]) : usual;
+    int given = 0;
+    if (count > place) std::istringstream(arguments[place]) >> given;
+    return count > place ? given : usual;
   };
   const int callers = number(2, 8), requests = number(3, 1000), largest = number(4, 4);
   if (count < 2 || std::min({callers, requests, largest}) < 1) {

@@ -84,5 +84,6 @@ def test_the_serving_example_takes_several_callers(tf, run, tmp_path):
     with tf.Graph().as_default() as graph:
         tf.identity(tf.compat.v1.placeholder("float32", [None, 4], "x") @ tf.ones([4, 3]), "y")
     (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
-    assert "requests a second" in run("serve", tmp_path / "graph.pb", "x", "y", 4, 50).stdout
+    assert "requests a second" in run("serve", tmp_path / "graph.pb", 4, 50).stdout
+    assert "usage" in run("serve", tmp_path / "graph.pb", "many", status=2).stderr
     assert "usage" in run("serve", status=2).stderr

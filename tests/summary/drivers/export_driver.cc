@@ -12,7 +12,7 @@ int main(int, char** arguments) {
   const std::filesystem::path folder = arguments[1];
   if (folder == "--output-names") {
     for (const gw::OpDef* op : gw::builtin_ops())
-      std::cout << op->type << ' ' << gw::tensorflow::name_of_output(op->type, 0) << '\n';
+      std::cout << op->type << ' ' << gw::tf::name_of_output(op->type, 0) << '\n';
     return 0;
   }
   const gw::Graph g;

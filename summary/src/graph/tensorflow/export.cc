@@ -52,7 +52,7 @@ void encode_graph(
   for (const Variable& variable : graph.variables()) {
     if (!variable.trainable() && is_floating(variable.dtype())) frozen.insert(variable.ref().node().id());
   }
-  tensorflow::FunctionWriter functions(graph);
+  tf::FunctionWriter functions(graph);
   for (const Node& node : graph.nodes()) {
     if (bodies == Bodies::as_functions && functions.is_only_in_bodies(node)) continue;
     if (bodies == Bodies::as_functions && node.op().kind == OpKind::control) {

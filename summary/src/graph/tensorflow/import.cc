@@ -88,7 +88,7 @@ Graph build_graph(proto::MetaGraphDef message, const ImportOptions& options) {
   translate_dialects(*message.mutable_graph_def(), options.ops);
   mark_moving_statistics(*message.mutable_graph_def());
   mark_saved_keys(message);
-  Graph graph = tensorflow::Importer(*message.mutable_graph_def(), options).build();
+  Graph graph = tf::Importer(*message.mutable_graph_def(), options).build();
   for (const auto& [name, tensor] : results) {
     const InputName call(name), source(tensor);
     if (!graph.contains(call.node) || graph.node(call.node).type() != "NoOp" ||

@@ -9,7 +9,7 @@
 #include "graph/tensorflow/known_ops.h"
 #include "wire/tensor_proto.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 using proto::NodeDef;
@@ -309,4 +309,4 @@ void Importer::declare_outputs() const {
   graph_.declare_outputs(outputs);
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

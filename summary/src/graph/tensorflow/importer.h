@@ -5,7 +5,7 @@
 #include "graph/tensorflow/control/lists.h"
 #include "graph/tensorflow/wiring.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 
 /// Adds a GraphDef's nodes to a new graph: each as our op of its type, else lowered to several, else as an
 /// unsupported node.
@@ -49,4 +49,4 @@ class Importer {
   int64_t body_nodes_ = 0;
 };
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -10,7 +10,7 @@
 
 #include "graph/tensorflow/attr_proto.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 
 inline constexpr std::string_view loop_type = "_While";
 inline constexpr std::string_view branch_type = "_If";
@@ -27,4 +27,4 @@ inline void set_depth(proto::NodeDef& node, int depth) {
   if (depth > 0) set_attr(node, "_depth", int64_t{depth});
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

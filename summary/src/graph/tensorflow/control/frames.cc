@@ -29,7 +29,7 @@ class FrameRaiser {
 
   void raise() {
     for (const int place : wiring_.order) classify(place);
-    for (const int place : wiring_.order) tensorflow::set_depth(node(place), depth_of(contexts_[place]));
+    for (const int place : wiring_.order) tf::set_depth(node(place), depth_of(contexts_[place]));
     for (const auto& [name, frame] : frames_) raise_loop(frame);
     for (const auto& [key, merges] : branches_) raise_branch(merges);
     // A Switch or an Enter only lets a tensor into a body, which here reads it directly.
@@ -48,7 +48,7 @@ class FrameRaiser {
       sources[node(place).name()] = node(place).input(0);
     }
     for (NodeDef& reader : *graph_.mutable_node()) {
-      if (tensorflow::depth_of(reader) > 0 || reader.op().starts_with('_')) bypass(reader);
+      if (tf::depth_of(reader) > 0 || reader.op().starts_with('_')) bypass(reader);
     }
   }
 
@@ -70,7 +70,7 @@ class FrameRaiser {
   }
   static int depth_of(const Context* context) {
     int depth = 0;
-    for (; context && depth <= tensorflow::deepest_body; context = context->parent) ++depth;
+    for (; context && depth <= tf::deepest_body; context = context->parent) ++depth;
     return depth;
   }
   static bool encloses(const Context* outer, const Context* inner) {
@@ -152,7 +152,7 @@ class FrameRaiser {
     NodeDef& owner = *graph_.add_node();
     owner.set_name(name);
     owner.set_op(std::string(type));
-    tensorflow::set_depth(owner, depth);
+    tf::set_depth(owner, depth);
     places_.emplace(owner.name(), graph_.node_size() - 1);
     return owner;
   }
@@ -166,7 +166,7 @@ class FrameRaiser {
 
   void raise_loop(const Context& frame) {
     if (frame.condition < 0 || frame.merges.empty()) return;
-    NodeDef& loop = add_owner(frame.condition, tensorflow::loop_type, depth_of(frame.parent));
+    NodeDef& loop = add_owner(frame.condition, tf::loop_type, depth_of(frame.parent));
     std::vector<std::string> next;
     for (const int merge : frame.merges) {
       const bool enters_first =
@@ -174,7 +174,7 @@ class FrameRaiser {
       loop.add_input(node(merge).input(enters_first ? 0 : 1));
       next.push_back(node(merge).input(enters_first ? 1 : 0));
       node(places_.at(InputName(next.back()).node)).set_op("Identity");
-      respell(merge, tensorflow::argument_type, "");
+      respell(merge, tf::argument_type, "");
     }
     for (const int merge : frame.merges) loop.add_input(node(merge).name());
     loop.add_input(node(frame.condition).input(0));
@@ -188,7 +188,7 @@ class FrameRaiser {
   }
 
   void raise_branch(const std::vector<int>& merges) {
-    NodeDef& branch = add_owner(merges[0], tensorflow::branch_type, depth_of(contexts_[merges[0]]));
+    NodeDef& branch = add_owner(merges[0], tf::branch_type, depth_of(contexts_[merges[0]]));
     const auto first_side = [&](int merge) { return context_of(wiring_.inputs[merge][0]); };
     // The Switch that was seen first may belong to an earlier branch, but its condition is the same.
     branch.add_input(node(first_side(merges[0])->entry).input(1));

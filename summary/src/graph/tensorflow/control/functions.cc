@@ -10,7 +10,7 @@
 #include "graph/tensorflow/wiring.h"
 #include "wire/tensor_proto.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 constexpr auto variant_dtype = static_cast<DType>(21);
@@ -361,4 +361,4 @@ void FunctionWriter::encode_loop(const Node& loop, NodeDefs& nodes, proto::Funct
   all.set_name(loop.name());
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -6,7 +6,7 @@
 
 #include "graph/tensorflow/portable.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 
 /// Writes our loops and branches as TensorFlow's While and If, with a function for each body.
 class FunctionWriter {
@@ -31,4 +31,4 @@ class FunctionWriter {
   int depth_ = 0;
 };
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -118,7 +118,7 @@ class Inliner {
       if (std::ranges::count(own_ops_, source.op(), &OpDef::type) > 0)
         fail("it does not list the outputs of {}, which a function uses; save it as a SavedModel",
              source.op());
-      return tensorflow::place_of_output(source.op(), argument);
+      return tf::place_of_output(source.op(), argument);
     }
     int64_t place = 0;
     for (const auto& output : (called ? called->signature() : *ops_.at(source.op())).output_arg()) {
@@ -141,10 +141,10 @@ class Inliner {
   }
 
   static void respell(NodeDef& node, std::string_view op, std::initializer_list<Names> inputs) {
-    const int depth = tensorflow::depth_of(node);
+    const int depth = tf::depth_of(node);
     node.set_op(std::string(op));
     node.clear_attr();
-    tensorflow::set_depth(node, depth);
+    tf::set_depth(node, depth);
     for (const Names& list : inputs) {
       for (const std::string& input : list) node.add_input(input);
     }
@@ -155,7 +155,7 @@ class Inliner {
     for (std::string name = original.name(); !places_.emplace(name, graph_.node_size() - 1).second;
          copy.set_name(name))
       name = fmt::format("{}_{}", original.name(), ++suffixes_[original.name()]);
-    tensorflow::set_depth(copy, depth);
+    tf::set_depth(copy, depth);
     return copy;
   }
 
@@ -165,7 +165,7 @@ class Inliner {
     NodeDef node;
     node.set_name(owner.name() + '/' + name);
     respell(node, op, {inputs});
-    return add_node(node, tensorflow::depth_of(owner) + 1).name();
+    return add_node(node, tf::depth_of(owner) + 1).name();
   }
 
   /// Has the result wait for what a body must do besides.
@@ -179,7 +179,7 @@ class Inliner {
   Names expand_call(NodeDef& call, const FunctionDef& function) {
     Names controls;
     const Names inputs = take_inputs(call, controls);
-    const Expansion body = expand(function, inputs, controls, tensorflow::depth_of(call));
+    const Expansion body = expand(function, inputs, controls, tf::depth_of(call));
     for (size_t place = 0; const std::string& result : body.results)
       results_[fmt::format("{}:{}", call.name(), place++)] = result;
     respell(call, "NoOp", {body.effects});
@@ -214,14 +214,14 @@ class Inliner {
     Names arguments = initial;
     for (size_t place = 0; place < initial.size(); ++place) {
       if (unchanged[place]) results_[fmt::format("{}:{}", loop.name(), place)] = initial[place];
-      if (!unchanged[place]) arguments[place] = add_inner(loop, tensorflow::argument_type, "argument", {});
+      if (!unchanged[place]) arguments[place] = add_inner(loop, tf::argument_type, "argument", {});
     }
-    const int depth = tensorflow::depth_of(loop) + 1;
+    const int depth = tf::depth_of(loop) + 1;
     Expansion test = expand(condition, arguments, {}, depth), step = expand(body, arguments, {}, depth);
     add_effects(loop, test.results[0], test.effects);
     if (const auto first = std::ranges::find(unchanged, false); first != unchanged.end())
       add_effects(loop, step.results[first - unchanged.begin()], step.effects);
-    respell(loop, tensorflow::loop_type, {initial, arguments, test.results, step.results, controls});
+    respell(loop, tf::loop_type, {initial, arguments, test.results, step.results, controls});
     return {};
   }
 
@@ -231,12 +231,12 @@ class Inliner {
     const Names arguments(all.begin() + 1, all.end());
     all.resize(1);
     for (const FunctionDef* function : functions) {
-      Expansion body = expand(*function, arguments, {}, tensorflow::depth_of(branch) + 1);
+      Expansion body = expand(*function, arguments, {}, tf::depth_of(branch) + 1);
       if (body.results.empty()) body.results = {all[0]};
       add_effects(branch, body.results[0], body.effects);
       all.insert(all.end(), body.results.begin(), body.results.end());
     }
-    respell(branch, tensorflow::branch_type, {all, controls});
+    respell(branch, tf::branch_type, {all, controls});
     return {};
   }
 

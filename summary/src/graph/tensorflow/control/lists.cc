@@ -2,7 +2,7 @@
 
 #include "core/structural_ops.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 Output as_int32(const Output& x) { return cast(x, DType::int32); }
@@ -208,4 +208,4 @@ ImportedValues lower_list_op(std::string_view type, const ImportedValues& inputs
   return list_lowerings().at(type)({type, inputs, attrs});
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -4,7 +4,7 @@
 
 #include "graph/tensorflow/lowerings/lowerings.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 
 struct TensorList {
   /// int32 [count], and as many elements.
@@ -52,4 +52,4 @@ inline constexpr std::string_view joined_attr = "_gradweave_joined";
 bool is_list_op(std::string_view type);
 ImportedValues lower_list_op(std::string_view type, const ImportedValues& inputs, const Attrs& attrs);
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

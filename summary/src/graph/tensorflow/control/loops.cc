@@ -1,6 +1,6 @@
 #include "graph/tensorflow/control/loops.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 Output truth_of(const Output& condition) {
@@ -171,4 +171,4 @@ ImportedValues build_branch(const Output& condition, const BodyBuilder& if_true,
   return results;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -3,7 +3,7 @@
 
 #include "graph/tensorflow/control/lists.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 
 /// Each call builds the body's nodes anew.
 using BodyBuilder = std::function<ImportedValues(const ImportedValues& arguments)>;
@@ -12,4 +12,4 @@ ImportedValues build_loop(const ImportedValues& initial, const BodyBuilder& cond
                           const BodyBuilder& step);
 ImportedValues build_branch(const Output& condition, const BodyBuilder& if_true, const BodyBuilder& if_false);
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -87,4 +87,4 @@ int place_of_output(std::string_view type, std::string_view argument) {
   return static_cast<int>(found - names.begin());
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -1,7 +1,7 @@
 // Ops that pad, pick and sort out.
 #include "graph/tensorflow/lowerings/lowerings.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 using C = const Call&;
@@ -96,4 +96,4 @@ std::span<const Lowering> array_lowerings() {
   return rows;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

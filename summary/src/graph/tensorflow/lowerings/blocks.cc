@@ -2,7 +2,7 @@
 #include "graph/tensorflow/lowerings/lowerings.h"
 #include "ops/identity.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 /// On the last node of a SpaceToBatchND.
@@ -120,4 +120,4 @@ std::span<const Lowering> block_lowerings() {
   return rows;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

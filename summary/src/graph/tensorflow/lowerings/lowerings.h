@@ -4,7 +4,7 @@
 
 #include "graph/terms/terms.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 
 using namespace terms;
 
@@ -39,4 +39,4 @@ std::span<const Lowering> sampling_lowerings();
 std::span<const Lowering> update_lowerings();
 std::span<const Lowering> window_lowerings();
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

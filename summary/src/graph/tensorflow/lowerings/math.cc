@@ -1,7 +1,7 @@
 // Element-wise ops and products.
 #include "graph/tensorflow/lowerings/lowerings.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 using C = const Call&;
@@ -97,4 +97,4 @@ std::span<const Lowering> math_lowerings() {
   return rows;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

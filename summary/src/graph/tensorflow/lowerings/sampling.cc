@@ -1,7 +1,7 @@
 // Ops that read images between their pixels.
 #include "graph/tensorflow/lowerings/lowerings.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 Output as_real(const Output& x) { return cast(x, DType::float32); }
@@ -72,4 +72,4 @@ std::span<const Lowering> sampling_lowerings() {
   return rows;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

@@ -1,6 +1,6 @@
 #include "graph/tensorflow/lowerings/lowerings.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 
 Lower find_lowering(std::string_view type) {
   for (const auto family : {array_lowerings(), block_lowerings(), math_lowerings(), sampling_lowerings(),
@@ -11,4 +11,4 @@ Lower find_lowering(std::string_view type) {
   return nullptr;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

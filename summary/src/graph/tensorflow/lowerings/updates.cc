@@ -2,7 +2,7 @@
 // indices of a sparse update are distinct.
 #include "graph/tensorflow/lowerings/lowerings.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 /// Reads and changes the rows at `indices`, or without any the whole variables. The first input is the
@@ -81,4 +81,4 @@ std::span<const Lowering> update_lowerings() {
   return rows;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf

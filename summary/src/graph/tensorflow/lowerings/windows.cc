@@ -1,7 +1,7 @@
 // Convolutions, pools and norms with their channels first, or over three axes.
 #include "graph/tensorflow/lowerings/lowerings.h"
 
-namespace gradweave::tensorflow {
+namespace gradweave::tf {
 namespace {
 
 /// The attributes of the same op with its channels last.
@@ -137,4 +137,4 @@ std::span<const Lowering> window_lowerings() {
   return rows;
 }
 
-}  // namespace gradweave::tensorflow
+}  // namespace gradweave::tf
