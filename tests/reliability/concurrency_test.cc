@@ -1,6 +1,8 @@
 // All that may be done from several threads, done at once. ThreadSanitizer judges it in the preset `threads`.
 #include <gradweave/gradweave.h>
+#include <png.h>
 
+#include <cmath>
 #include <thread>
 
 #include "testing.h"
@@ -109,4 +111,21 @@ TEST_CASE("threads build, import and run graphs of their own, and share the limi
   });
   CHECK(results == std::array{0, 100'000, 200'000, 300'000});
   CHECK(warnings.messages.size() == 4);
+}
+
+TEST_CASE("threads go through one folder of pictures, which others decode ahead and partly keep") {
+  const TempFolder folder;
+  for (uint8_t grey = 0; grey < 24; ++grey) {
+    const auto path = folder.write(std::to_string(grey % 2) + "/" + std::to_string(grey) + ".png", "");
+    png_image image{.version = PNG_IMAGE_VERSION, .width = 1, .height = 1, .format = PNG_FORMAT_GRAY};
+    REQUIRE(png_image_write_to_file(&image, path.c_str(), 0, &grey, 0, nullptr) != 0);
+  }
+  const gw::PictureSet set =
+      gw::read_picture_folder(folder.path(), {.channels = 1, .cache_bytes = 6000, .threads = 3});
+  std::array<double, 3> sums{};
+  on_threads(3, [&](int index) {
+    for (const auto& [images, labels] : set.data.batches({.size = 5}))
+      for (const float value : images.to_vector<float>()) sums.at(index) += std::round(255 * value);
+  });
+  CHECK(sums == std::array{276.0, 276.0, 276.0});
 }
