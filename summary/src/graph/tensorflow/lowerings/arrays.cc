@@ -26,8 +26,9 @@ Outputs gather_by_batch(C c) {
   const std::optional<double> given = known_number(c[2]);
   const int64_t asked = c.integer("batch_dims", 0);
   if (!given || asked == 0) fail("its axis must be a constant");
-  const int axis = axis_in(static_cast<int64_t>(*given), rank_of(x));
-  const int batch = axis_in(asked < 0 ? asked - 1 : asked, rank_of(indices) + 1);
+  const int axis = axis_in(Tensor::scalar(*given).cast(DType::int64).item<int64_t>(), rank_of(x));
+  const int batch = axis_in(asked, rank_of(indices) + (asked > 0));
+  if (batch > axis) fail("its axis {} lies among its {} batch_dims", axis, batch);
   const Output members = product_of(c.graph, dims_of(x, 0, batch)), length = size_at(x, axis);
   const Output between = product_of(c.graph, dims_of(x, batch, axis)),
                inner = product_of(c.graph, dims_of(x, axis + 1));
