@@ -21,11 +21,11 @@ inline gw::Dataset points(int64_t count) {
   return {{"x", gw::Tensor::of({count, 2}, x)}, {"y", gw::Tensor::of({count}, y)}};
 }
 
-inline gw::Model classifier(uint64_t seed = 0) {
+inline gw::Model classifier(uint64_t seed = 0, const gw::SessionOptions& session = {}) {
   gw::Sequential model({2},
                        {gw::BatchNorm({.momentum = 0.9}), gw::Dense(8, {.activation = gw::relu}),
                         gw::Dropout(0.1), gw::Dense(2, {.activation = gw::softmax})},
-                       {.seed = seed});
+                       {.seed = seed, .session = session});
   model.compile(gw::Adam({.learning_rate = 0.02}), gw::loss::sparse_categorical_cross_entropy(),
                 {gw::metric::accuracy()});
   return model;

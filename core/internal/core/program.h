@@ -5,6 +5,7 @@
 #pragma once
 
 #include <gradweave/core/op.h>
+#include <gradweave/core/session.h>
 
 #include <deque>
 #include <tuple>
@@ -146,6 +147,7 @@ class Rewriter {
   explicit Rewriter(Program& program);
 
   Phase phase = Phase::simplify;
+  Precision precision = Precision::float32;
   /// The step whose hook is running.
   Step* step = nullptr;
 

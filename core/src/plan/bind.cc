@@ -143,6 +143,10 @@ class Binder {
     if (node.op->kind != OpKind::pure && node.op->kind != OpKind::rearranges) return false;
     const bool gives_reals = !outputs.empty() && is_floating(outputs[0].dtype);
     if (gives_reals && !selection_.fold_reals && !selection_.deciding_nodes.contains(node.id)) return false;
+    // Rules look for quantised weights as bytes.
+    if (gives_reals && !selection_.deciding_nodes.contains(node.id) && inputs.size() == 1 &&
+        (inputs[0].dtype == DType::int8 || inputs[0].dtype == DType::uint8) && inputs[0].shape.rank() > 1)
+      return false;
     const bool can_be_steady = gives_reals && !node.op->can_fail;
     int64_t largest = largest_folded_constant;
     for (size_t index = 0; index < inputs.size(); ++index) {

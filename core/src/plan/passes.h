@@ -71,7 +71,7 @@ void bind(const detail::GraphState& graph, const Request& request, const Selecti
 void merge_duplicates(Program& program);
 
 /// Runs the ops' hooks.
-void rewrite(Program& program);
+void rewrite(Program& program, Precision precision);
 
 /// Puts one step with a recipe in the place of each steady value that the rest of the run computes with.
 /// `steps` are in order, and classified.

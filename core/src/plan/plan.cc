@@ -16,7 +16,7 @@ std::shared_ptr<const Plan> make_plan(const detail::GraphState& graph, const Req
   bind(graph, request, selection, Versions(graph, selection), program);
   if (options.rewrite) {
     merge_duplicates(program);
-    rewrite(program);
+    rewrite(program, options.precision);
   }
   const std::vector<Step*> steps = keep_old_values(program, order(program));
 

@@ -112,8 +112,9 @@ void Rewriter::reimplement(std::string name, std::vector<Value> inputs, Kernel k
   }
 }
 
-void rewrite(Program& program) {
+void rewrite(Program& program, Precision precision) {
   Rewriter rewriter(program);
+  rewriter.precision = precision;
   for (const Phase phase : {Phase::simplify, Phase::combine, Phase::fuse, Phase::chain}) {
     rewriter.phase = phase;
     std::vector<Step*> steps = order(program);

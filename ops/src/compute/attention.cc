@@ -35,10 +35,10 @@ class AttentionBlocks {
                        bool transposed, float* to) const {
     const bool is_stored_by_rows = from.column_stride == 1;
     const int64_t depth = transposed ? columns : rows;
-    tuned.pack(
+    shape.format->pack(
         {first, is_stored_by_rows ? from.row_stride : from.column_stride, is_stored_by_rows == transposed},
         depth, transposed ? rows : columns, to);
-    return {to, tuned.panel, depth * tuned.panel};
+    return {to, tuned.panel, shape.format->words(depth) * tuned.panel};
   }
 
   kernels::Panels pack_keys(const Buffers& data, int64_t batch, float* scratch) const {
@@ -59,15 +59,15 @@ class AttentionBlocks {
                 data.in<float>(0) + shape.q.offsets[batch] + first * shape.q.row_stride,
                 scratch + probabilities_};
     if (shape.mask) read_mask(data, batch, first, block.scores, scratch);
-    tuned.multiply({.a = block.q,
-                    .a_rows = {shape.q.row_stride},
-                    .a_depth = {shape.q.column_stride},
-                    .b = keys,
-                    .c = block.probabilities,
-                    .c_rows = {block.scores.length},
-                    .rows = block.scores.rows,
-                    .columns = block.scores.length,
-                    .depth = shape.key_width});
+    shape.format->multiply({.a = block.q,
+                            .a_rows = {shape.q.row_stride},
+                            .a_depth = {shape.q.column_stride},
+                            .b = keys,
+                            .c = block.probabilities,
+                            .c_rows = {block.scores.length},
+                            .rows = block.scores.rows,
+                            .columns = block.scores.length,
+                            .depth = shape.key_width});
     tuned.attention_softmax(block.scores, block.probabilities);
     for (int64_t row = 0; shape.zeroes_nan && row < block.scores.rows; ++row) {
       // One NaN reaches the whole row through its sum.
@@ -156,41 +156,42 @@ class AttentionBackward {
       const auto add_to = [&](int which, const float* weights, const float* factor,
                               const MatrixBatch& layout) {
         if (!targets[which]) return;
-        tuned.multiply({.a = weights,
-                        .a_depth = {length},
-                        .b = blocks_.pack(factor, layout, rows, widths[which], false, scratch + factor_),
-                        .c = targets[which],
-                        .c_rows = {results[which]->row_stride},
-                        .rows = length,
-                        .columns = widths[which],
-                        .depth = rows,
-                        .adds = true});
+        shape.format->multiply(
+            {.a = weights,
+             .a_depth = {length},
+             .b = blocks_.pack(factor, layout, rows, widths[which], false, scratch + factor_),
+             .c = targets[which],
+             .c_rows = {results[which]->row_stride},
+             .rows = length,
+             .columns = widths[which],
+             .depth = rows,
+             .adds = true});
       };
       const float* dy = data.in<float>(3) + incoming.offsets[batch] + first * incoming.row_stride;
       add_to(2, block.probabilities, dy, incoming);
       if (!targets[0] && !targets[1]) continue;
 
       float* slopes = scratch + slopes_;
-      tuned.multiply({.a = dy,
-                      .a_rows = {incoming.row_stride},
-                      .a_depth = {incoming.column_stride},
-                      .b = transposed_values,
-                      .c = slopes,
-                      .c_rows = {length},
-                      .rows = rows,
-                      .columns = length,
-                      .depth = shape.value_width});
+      shape.format->multiply({.a = dy,
+                              .a_rows = {incoming.row_stride},
+                              .a_depth = {incoming.column_stride},
+                              .b = transposed_values,
+                              .c = slopes,
+                              .c_rows = {length},
+                              .rows = rows,
+                              .columns = length,
+                              .depth = shape.value_width});
       tuned.attention_softmax_gradient(block.scores, block.probabilities, slopes);
       add_to(1, slopes, block.q, shape.q);
       if (!targets[0]) continue;
-      tuned.multiply({.a = slopes,
-                      .a_rows = {length},
-                      .b = keys,
-                      .c = targets[0] + first * results[0]->row_stride,
-                      .c_rows = {results[0]->row_stride},
-                      .rows = rows,
-                      .columns = shape.key_width,
-                      .depth = length});
+      shape.format->multiply({.a = slopes,
+                              .a_rows = {length},
+                              .b = keys,
+                              .c = targets[0] + first * results[0]->row_stride,
+                              .c_rows = {results[0]->row_stride},
+                              .rows = rows,
+                              .columns = shape.key_width,
+                              .depth = length});
     }
   }
 
@@ -213,32 +214,32 @@ Kernel attention_kernel(Attention attention, MatrixBatch result) {
   // dear.
   constexpr int64_t queries_per_task = 6 * query_block;
   const int64_t turns = ceil_div(blocks.shape.queries, queries_per_task);
-  return {
-      [blocks, result = std::move(result), packed_values, turns](const Buffers& data) {
-        const Attention& shape = blocks.shape;
-        parallel_for(blocks.batches() * turns, [&](int64_t task, int worker) {
-          const int64_t batch = task / turns;
-          auto* scratch = data.worker_scratch<float>(worker);
-          const kernels::Panels keys = blocks.pack_keys(data, batch, scratch);
-          const kernels::Panels values =
-              blocks.pack(data.in<float>(2) + shape.v.offsets[batch], shape.v, shape.keys, shape.value_width,
-                          false, scratch + packed_values);
-          for (int64_t first = task % turns * query_block; first < shape.queries;
-               first += turns * query_block) {
-            const AttentionBlocks::Block block = blocks.weigh(data, batch, first, keys, scratch);
-            blocks.tuned.multiply({.a = block.probabilities,
-                                   .a_rows = {block.scores.length},
-                                   .b = values,
-                                   .c = data.out<float>() + result.offsets[batch] + first * result.row_stride,
-                                   .c_rows = {result.row_stride},
-                                   .rows = block.scores.rows,
-                                   .columns = shape.value_width,
-                                   .depth = block.scores.length});
-          }
-        });
-      },
-      0, blocks.scratch_size * sizeof(float),
-      blocks.flops(blocks.shape.key_width + blocks.shape.value_width)};
+  return {[blocks, result = std::move(result), packed_values, turns](const Buffers& data) {
+            const Attention& shape = blocks.shape;
+            parallel_for(blocks.batches() * turns, [&](int64_t task, int worker) {
+              const int64_t batch = task / turns;
+              auto* scratch = data.worker_scratch<float>(worker);
+              const kernels::Panels keys = blocks.pack_keys(data, batch, scratch);
+              const kernels::Panels values =
+                  blocks.pack(data.in<float>(2) + shape.v.offsets[batch], shape.v, shape.keys,
+                              shape.value_width, false, scratch + packed_values);
+              for (int64_t first = task % turns * query_block; first < shape.queries;
+                   first += turns * query_block) {
+                const AttentionBlocks::Block block = blocks.weigh(data, batch, first, keys, scratch);
+                shape.format->multiply(
+                    {.a = block.probabilities,
+                     .a_rows = {block.scores.length},
+                     .b = values,
+                     .c = data.out<float>() + result.offsets[batch] + first * result.row_stride,
+                     .c_rows = {result.row_stride},
+                     .rows = block.scores.rows,
+                     .columns = shape.value_width,
+                     .depth = block.scores.length});
+              }
+            });
+          },
+          0, blocks.scratch_size * sizeof(float),
+          blocks.flops(blocks.shape.key_width + blocks.shape.value_width)};
 }
 
 Kernel attention_gradient_kernel(Attention attention, AttentionGradients gradients) {

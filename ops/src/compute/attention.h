@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "compute/chain.h"
+#include "compute/isa.h"
 
 namespace gradweave {
 
@@ -23,8 +24,8 @@ struct AttentionMask {
   std::optional<MapChain> chain;
 };
 
-/// softmax(scale q k' + mask) v, in float32. Every matrix has a row for each query or key. The columns of the
-/// results and of their gradient lie side by side.
+/// softmax(scale q k' + mask) v, on float32 tensors. Every matrix has a row for each query or key. The
+/// columns of the results and of their gradient lie side by side.
 struct Attention {
   int64_t queries = 0;
   int64_t keys = 0;
@@ -38,6 +39,7 @@ struct Attention {
   std::optional<AttentionMask> mask;
   /// A query whose probabilities are NaN, as when it sees no key, gets zeros.
   bool zeroes_nan = false;
+  const RealFormat* format = nullptr;
 };
 
 Kernel attention_kernel(Attention attention, MatrixBatch result);

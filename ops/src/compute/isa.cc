@@ -4,6 +4,7 @@
 #include <gradweave/ops/table.h>
 
 #include <cstdlib>
+#include <mutex>
 
 #include "core/fail.h"
 
@@ -83,6 +84,18 @@ const kernels::Table& kernel_table() {
     return filled;
   }();
   return table;
+}
+
+const RealFormat& real_format(Precision precision) {
+  const kernels::Tuned& tuned = kernel_table().tuned;
+  if (precision == Precision::float32) return tuned.float32;
+  if (tuned.bfloat16.multiply) return tuned.bfloat16;
+  static std::once_flag has_warned;
+  std::call_once(has_warned, [] {
+    warn(fmt::format("bfloat16 needs a processor with AVX512-BF16, so the kernels for {} stay in float32",
+                     instruction_set()));
+  });
+  return tuned.float32;
 }
 
 }  // namespace gradweave

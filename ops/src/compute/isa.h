@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gradweave/core/op.h>
+#include <gradweave/core/session.h>
 
 #include "kernels/table.h"
 
@@ -16,6 +17,16 @@ std::vector<KernelVariant>& usable_variants();
 
 /// The kernels for this processor, or those that GRADWEAVE_ISA names. Throws if it cannot run those.
 const kernels::Table& kernel_table();
+
+using RealFormat = kernels::Format<kernels::PanelProduct>;
+
+/// float32 in the place of a precision for which the processor lacks the instructions, with one warning.
+const RealFormat& real_format(Precision precision = Precision::float32);
+inline bool is_narrow(const RealFormat& format) { return format.group > 1; }
+/// A kernel's name in the profile.
+inline std::string named(const std::string& kernel, const RealFormat& format) {
+  return is_narrow(format) ? "Bf16" + kernel : kernel;
+}
 
 template <class T>
 const kernels::RealKernels<T>& real_kernels() {

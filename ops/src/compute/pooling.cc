@@ -57,6 +57,12 @@ Kernel prepare_pool(const OpContext& context) {
   });
 }
 
+Kernel byte_max_pool_kernel(const kernels::Window& window, int64_t batch, DType dtype) {
+  const kernels::IntegerKernels& loops = kernel_table().integers;
+  return dtype == DType::int8 ? pool_by_rows(window, batch, loops.max_pool_int8)
+                              : pool_by_rows(window, batch, loops.max_pool_uint8);
+}
+
 Kernel prepare_pool_winners(const OpContext& context) {
   const kernels::Window window = read_pool(context.attrs, images_of(context));
   return for_real(context.dtype(0), [&]<class T>(T) -> Kernel {

@@ -6,6 +6,7 @@ namespace gradweave {
 
 /// For max and average pools, and their gradients.
 Kernel prepare_pool(const OpContext& context);
+Kernel byte_max_pool_kernel(const kernels::Window& window, int64_t batch, DType dtype);
 /// For MaxPoolGradGrad.
 Kernel prepare_pool_winners(const OpContext& context);
 

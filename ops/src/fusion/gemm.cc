@@ -39,14 +39,17 @@ void fuse_gemm(plan::Rewriter& rewriter) {
       can_pack_weights(shape) && b.shape.size() == shape.depth * shape.columns &&
       (b.is_steady() || (b.step->kind == plan::StepKind::variable && std::ssize(b.step->uses) >= many_uses) ||
        (shape.rows >= many_rows && shape.rows >= 2 * shape.depth && !shape.transpose_a));
-  const plan::Value weights = is_packed ? prepacked(rewriter, b, pack_weights(shape)) : b;
+  // A few rows do not repay the rounding of b in each run.
+  const RealFormat& wanted = real_format(rewriter.precision);
+  const RealFormat& format = is_packed || shape.rows > 12 ? wanted : real_format();
+  const plan::Value weights = is_packed ? prepacked(rewriter, b, pack_weights(shape, format)) : b;
   const bool is_variable = b.step->kind == plan::StepKind::variable;
   const Weights kind = is_packed ? Weights::packed : is_variable ? Weights::trained : Weights::other;
   Infos outputs{{DType::float32, epilogue.result.shape}};
   plan::Step* check = finiteness_check(epilogue.result);
   if (check) outputs.push_back(check->outputs[0]);
-  plan::Step& fused = epilogue.add_step(rewriter, "Product", step.inputs[0], weights, outputs,
-                                        tuned_gemm(shape, kind, epilogue.slots));
+  plan::Step& fused = epilogue.add_step(rewriter, named("Product", format), step.inputs[0], weights, outputs,
+                                        tuned_gemm(shape, format, kind, epilogue.slots));
   if (check) plan::Rewriter::replace(check->output(), fused.output(1));
   plan::Rewriter::replace(epilogue.result, fused.output());
 }

@@ -22,6 +22,10 @@ const std::vector<Rule>& rules() {
   const auto products = [] {
     return std::vector<std::string_view>{"MatMul", "BatchMatMul", "BatchMatMulV2"};
   };
+  const auto layers = [] {
+    return std::vector<std::string_view>{"MatMul", "BatchMatMul", "BatchMatMulV2", "Conv2D",
+                                         "DepthwiseConv2dNative"};
+  };
   static const std::vector<Rule> table{
       {"drop_no_ops",
        Phase::simplify,
@@ -42,12 +46,12 @@ const std::vector<Rule>& rules() {
        convolution_as_product},
       {"absorb_transposes", Phase::simplify, products(), absorb_transposes},
       {"turn_narrow_product", Phase::simplify, {"MatMul"}, turn_narrow_product},
+      {"quantize_early", Phase::simplify, {"Cast"}, quantize_early},
+      {"fuse_integer_product", Phase::combine, layers(), fuse_integer_product},
+      {"fuse_requantization", Phase::combine, {"Cast"}, fuse_requantization},
       {"fuse_attention", Phase::combine, products(), fuse_attention},
-      {"fold_scaling",
-       Phase::combine,
-       {"MatMul", "BatchMatMul", "BatchMatMulV2", "Conv2D", "DepthwiseConv2dNative"},
-       fold_scaling},
-
+      {"fold_scaling", Phase::combine, layers(), fold_scaling},
+      {"fuse_quantization", Phase::fuse, {"Cast"}, fuse_quantization},
       {"fuse_gemm", Phase::fuse, products(), fuse_gemm},
       {"fuse_convolution", Phase::fuse, {"Conv2D", "DepthwiseConv2dNative"}, fuse_convolution},
       {"fuse_convolution_gradients",

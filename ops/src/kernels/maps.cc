@@ -152,6 +152,10 @@ To convert(From x) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     constexpr To lowest = std::numeric_limits<To>::min();
     constexpr To highest = std::numeric_limits<To>::max();
+    // Without a branch, the loop gets vectors.
+    if constexpr (sizeof(To) == 1)
+      return static_cast<To>(
+          static_cast<int32_t>(smaller<From>(larger<From>(x == x ? x : 0, lowest), highest)));
     if (x >= static_cast<From>(highest)) return highest;
     if (!(x > static_cast<From>(lowest))) return x < 0 ? lowest : 0;
   }
@@ -159,6 +163,8 @@ To convert(From x) {
 }
 
 MapFunction find_cast(DType from, DType to) {
+  if (from == DType::int8 && to == DType::float32) return map([](int8_t x) -> float { return x; });
+  if (from == DType::float32 && to == DType::int8) return map([](float x) { return convert<int8_t>(x); });
   return for_dtype(from, [=]<class From>(From) -> MapFunction {
     if (to == DType::boolean) return map([](From x) -> Flag { return x != 0; });
     return for_dtype(to, []<class To>(To) { return map([](From x) -> To { return convert<To>(x); }); });

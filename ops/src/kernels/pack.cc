@@ -63,7 +63,8 @@ void pack_columns(Matrix<float> b, int64_t depth, int64_t columns, float* panels
 
 void add_packing(Table& table) {
   table.tuned.panel = panel;
-  table.tuned.pack = [](Matrix<float> b, int64_t depth, int64_t columns, float* panels) {
+  table.tuned.float32.group = 1;
+  table.tuned.float32.pack = [](Matrix<float> b, int64_t depth, int64_t columns, float* panels) {
     (b.transposed ? pack_columns : pack_rows)(b, depth, columns, panels);
   };
 }

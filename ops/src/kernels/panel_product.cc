@@ -263,6 +263,6 @@ void multiply(const PanelProduct& whole) {
 
 }  // namespace
 
-void add_panel_product(Table& table) { table.tuned.multiply = multiply; }
+void add_panel_product(Table& table) { table.tuned.float32.multiply = multiply; }
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

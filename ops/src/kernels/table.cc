@@ -17,6 +17,9 @@ void fill_table(Table& table) {
   add_winograd(table);
   add_depthwise(table);
   add_attention(table);
+  add_bfloat16_product(table);
+  add_integer_products(table);
+  add_integer_images(table);
 }
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

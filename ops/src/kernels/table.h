@@ -86,6 +86,72 @@ struct RealKernels {
   ImageKernels<T> images;
 };
 
+/// What becomes of integer sums. Each gives (sum * scales[column] + bias[column]) * factor + offset + addend
+/// * addend_factor, clamped. For a result of bytes that is rounded, and `zero` is added.
+struct Rescaling {
+  /// These three may be null.
+  const float* scales;
+  const float* bias;
+  const void* addend;
+  /// These two are float32, uint8 or int8.
+  DType addend_type;
+  DType type;
+  void* result;
+  /// Between the rows of the result, and of the addend.
+  int64_t stride;
+  float factor;
+  float offset;
+  float addend_factor;
+  float low;
+  float high;
+  int32_t zero;
+};
+
+/// Quantised values: bytes, of which one stands for zero.
+struct Levels {
+  const uint8_t* data;
+  bool is_signed;
+  int32_t zero;
+};
+
+/// Sums of this many terms fit in 32 bits, whatever the bytes are.
+inline constexpr int64_t deepest_integer_product = 32 * 1024;
+
+/// (a - zero) b, in exact sums. b is packed.
+struct IntegerProduct {
+  Levels a;
+  Spacing a_rows;
+  Spacing a_depth;
+  Panels b;
+  /// Of b, padded to whole panels.
+  const int32_t* column_sums;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  /// Whether a comes from beyond the second-level cache.
+  bool looks_ahead;
+  Rescaling rescaling;
+  /// Where the product's first element lies in the result.
+  int64_t first_row;
+  int64_t first_column;
+};
+
+struct IntegerKernels {
+  /// For weights from -128 to 127.
+  Format<IntegerProduct> int8;
+  /// For weights from -255 to 255. Every processor has it.
+  Format<IntegerProduct> int16;
+  /// The filter holds whole numbers, and there is no addend. `first` is the place of the run's first pixel in
+  /// the result.
+  void (*depthwise)(const PixelRun&, const Levels& x, const float* filter, const Rescaling&, int64_t first);
+  /// Takes x - zero for the sums of elements `begin` up to `end`. There are no scales and no bias.
+  void (*rescale)(const Levels& x, const Rescaling&, int64_t begin, int64_t end);
+  /// round(x / scale) + zero, which saturates. NaN gives 0, as in a cast.
+  void (*quantize)(const float* x, float scale, float zero, DType type, uint8_t* y, int64_t count);
+  void (*max_pool_uint8)(const Window&, const uint8_t* x, uint8_t* y);
+  void (*max_pool_int8)(const Window&, const int8_t* x, int8_t* y);
+};
+
 inline constexpr int64_t random_block = 64;
 
 struct Table {
@@ -98,6 +164,7 @@ struct Table {
   RealKernels<float> float32;
   RealKernels<double> float64;
   Tuned tuned;
+  IntegerKernels integers;
 };
 
 }  // namespace gradweave::kernels

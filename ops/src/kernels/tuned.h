@@ -17,6 +17,8 @@ struct Matrix {
 struct Spacing {
   int64_t stride = 1;
   const int64_t* offsets = nullptr;
+  /// The offsets come in runs of this many neighbours.
+  int64_t run = 1;
 };
 
 /// A matrix as panels of `Tuned::panel` columns. It is read in whole vectors, which are half a panel.
@@ -53,8 +55,8 @@ struct Prefetch {
 
 inline constexpr int64_t deepest_packed_a = 128;
 
-/// c = a b. Each result is one chain of additions in order of depth, so however the rows, the columns or
-/// the depth are cut, its bits are the same.
+/// c = a b. Each result is one chain of additions in order of depth, so however the rows and the columns are
+/// cut, its bits are the same. In float32 that holds for the depth too.
 struct PanelProduct {
   const float* a;
   Spacing a_rows;
@@ -71,7 +73,7 @@ struct PanelProduct {
   /// Sums on its own, and then adds that to c. Long sums that are made in such parts do not drift.
   bool adds = false;
   Epilogue epilogue = {};
-  /// Worth it if a has many zeros and b is wide. a must be a plain or a transposed matrix.
+  /// Worth it in float32 if a has many zeros and b is wide. a must be a plain or a transposed matrix.
   bool skips_zeros = false;
   /// Whether a and c come from beyond the second-level cache, so that each strip should fetch those of the
   /// next.
@@ -83,6 +85,18 @@ struct PanelProduct {
   float* squares = nullptr;
   /// Is fetched into the second-level cache while the product is computed.
   Prefetch prefetch = {};
+};
+
+/// The kernels of one number format. Its terms go in groups that fill a word of 32 bits.
+template <class Product>
+struct Format {
+  __attribute__((always_inline)) int64_t words(int64_t depth) const { return (depth + group - 1) / group; }
+
+  int64_t group;
+  /// Lays b [depth, columns] out as [panel][word][column], with zeros after the last column and term.
+  void (*pack)(Matrix<float> b, int64_t depth, int64_t columns, float* panels);
+  /// Null where the processor lacks the instructions.
+  void (*multiply)(const Product&);
 };
 
 /// Some rows of an image under 2x2 windows with stride 2. A window may hang over the last row or column.
@@ -171,9 +185,9 @@ struct Scores {
 struct Tuned {
   /// Two vectors.
   int64_t panel;
-  /// Lays b [depth, columns] out as [panel][depth][column], with zeros after the last column.
-  void (*pack)(Matrix<float> b, int64_t depth, int64_t columns, float* panels);
-  void (*multiply)(const PanelProduct&);
+  Format<PanelProduct> float32;
+  /// Rounds a and b, which must be packed, and sums in float32.
+  Format<PanelProduct> bfloat16;
   /// Max pooling. `winners` may be null, and gets each maximum's place in its window.
   void (*max_pool2x2)(const Pool2x2Shape&, const float* x, float* y, uint8_t* winners);
   void (*unpool2x2)(const Pool2x2Shape&, const float* dy, const uint8_t* winners, float* dx);

@@ -67,5 +67,8 @@ void add_pooled_filter(Table& table);
 void add_winograd(Table& table);
 void add_depthwise(Table& table);
 void add_attention(Table& table);
+void add_bfloat16_product(Table& table);
+void add_integer_products(Table& table);
+void add_integer_images(Table& table);
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

@@ -10,9 +10,14 @@
 #ifdef GRADWEAVE_SANITIZED
 // With a sanitizer's checks in every copy, the kernels would take many minutes to compile.
 #define GRADWEAVE_INLINE
-#define GRADWEAVE_UNROLL _Pragma("GCC unroll 1")
 #else
 #define GRADWEAVE_INLINE __attribute__((always_inline))
+#endif
+
+// The tests' emulation of wide vectors has no registers to keep them in.
+#if defined(GRADWEAVE_SANITIZED) || (GRADWEAVE_LANES == 16 && !defined(__AVX512F__))
+#define GRADWEAVE_UNROLL _Pragma("GCC unroll 1")
+#else
 // Without it, GCC at -O2 keeps small arrays of vectors in memory.
 #define GRADWEAVE_UNROLL _Pragma("GCC unroll 16")
 #endif

@@ -5,10 +5,6 @@
 
 namespace {
 
-bool have_same_bits(const gw::Tensor& a, const gw::Tensor& b) {
-  return std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
-}
-
 std::string names_in(const gw::Profile& profile) {
   std::string kernels;
   for (const gw::ProfileEntry& entry : profile.entries()) kernels += entry.kernel + " ";
@@ -47,6 +43,10 @@ std::vector<gw::Tensor> evaluate(const Model& model, const std::vector<gw::Tenso
       .run(feeds, model(sources), writes, gw::RunOptions{setting.profile});
 }
 
+bool have_same_bits(const gw::Tensor& a, const gw::Tensor& b) {
+  return std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
+}
+
 double relative_error(const gw::Tensor& found, const gw::Tensor& expected) {
   REQUIRE(found.shape() == expected.shape());
   const gw::Graph graph;
@@ -66,26 +66,29 @@ std::vector<gw::Output> with_gradients(std::vector<gw::Output> results,
   return results;
 }
 
-std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs) {
+std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs, gw::Precision precision,
+                        double tolerance) {
   gw::Profile profile;
   gw::Profile steady_profile;
+  const auto on = [&](int threads) { return gw::SessionOptions{.threads = threads, .precision = precision}; };
   const auto exact =
       evaluate(model, inputs, {.dtype = gw::DType::float64, .options = {.threads = 1, .rewrite = false}});
   const auto plain = evaluate(model, inputs, {.options = {.threads = 1, .rewrite = false}});
-  const auto tuned = evaluate(model, inputs, {.profile = &profile});
-  const auto trained = evaluate(model, inputs, {.uses_variables = true, .trains = true});
-  const auto shared = evaluate(model, inputs, {.options = {.threads = 3}});
+  const auto tuned = evaluate(model, inputs, {.options = on(1), .profile = &profile});
+  const auto trained = evaluate(model, inputs, {.options = on(1), .uses_variables = true, .trains = true});
+  const auto shared = evaluate(model, inputs, {.options = on(3)});
   const auto shared_trained =
-      evaluate(model, inputs, {.options = {.threads = 5}, .uses_variables = true, .trains = true});
-  const auto steady = evaluate(model, inputs, {.uses_variables = true, .profile = &steady_profile});
-  const auto shared_steady = evaluate(model, inputs, {.options = {.threads = 4}, .uses_variables = true});
+      evaluate(model, inputs, {.options = on(5), .uses_variables = true, .trains = true});
+  const auto steady =
+      evaluate(model, inputs, {.options = on(1), .uses_variables = true, .profile = &steady_profile});
+  const auto shared_steady = evaluate(model, inputs, {.options = on(4), .uses_variables = true});
   for (size_t result = 0; result < exact.size(); ++result) {
     CAPTURE(result, profile.table(), steady_profile.table());
     REQUIRE(relative_error(plain[result], exact[result]) < 1e-4);
-    REQUIRE(relative_error(tuned[result], exact[result]) < 1e-4);
-    REQUIRE(relative_error(tuned[result], plain[result]) < 1e-4);
-    REQUIRE(relative_error(steady[result], exact[result]) < 1e-4);
-    REQUIRE(relative_error(trained[result], exact[result]) < 1e-4);
+    REQUIRE(relative_error(tuned[result], exact[result]) < tolerance);
+    REQUIRE(relative_error(tuned[result], plain[result]) < tolerance);
+    REQUIRE(relative_error(steady[result], exact[result]) < tolerance);
+    REQUIRE(relative_error(trained[result], exact[result]) < tolerance);
     REQUIRE(have_same_bits(tuned[result], shared[result]));
     REQUIRE(have_same_bits(steady[result], shared_steady[result]));
     REQUIRE(have_same_bits(trained[result], shared_trained[result]));

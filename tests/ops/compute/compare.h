@@ -40,6 +40,8 @@ struct Setting {
 std::vector<gw::Tensor> evaluate(const Model& model, const std::vector<gw::Tensor>& inputs,
                                  const Setting& setting);
 
+bool have_same_bits(const gw::Tensor& a, const gw::Tensor& b);
+
 /// The largest difference over the largest expected value.
 double relative_error(const gw::Tensor& found, const gw::Tensor& expected);
 
@@ -47,9 +49,10 @@ double relative_error(const gw::Tensor& found, const gw::Tensor& expected);
 std::vector<gw::Output> with_gradients(std::vector<gw::Output> results,
                                        const std::vector<gw::Output>& inputs);
 
-/// Requires agreement within 1e-4, and the same bits on one thread and on several. Returns the kernels'
-/// names.
-std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs);
+/// Requires agreement within the tolerance, and the same bits on one thread and on several. Returns the
+/// kernels' names.
+std::string check_tuned(const Model& model, const std::vector<gw::Tensor>& inputs,
+                        gw::Precision precision = gw::Precision::float32, double tolerance = 1e-4);
 
 /// The names of the kernels that run the model, each followed by a space.
 std::string kernels_of(const Model& model, const std::vector<gw::Tensor>& inputs, Setting setting = {});

@@ -85,6 +85,17 @@ Outputs channels_first(const Outputs& in) {
   return {gw::reduce_mean(channels_first_convolution(shuffled + first, in[1]), {2, 3})};
 }
 
+/// Its numbers are whole, and so exact in every type.
+Outputs quantized_layer(const Outputs& in) {
+  const auto through = [&](const gw::Output& x, gw::DType byte) {
+    return gw::cast(gw::cast(gw::round(x / 4), byte), in[0].dtype()) * 4;
+  };
+  const gw::Output x = through(gw::sign(in[0]) * 8, gw::DType::int8);
+  const gw::Output y =
+      through(gw::max_pool(gw::conv2d(x, through(gw::sign(in[1]) * 4, gw::DType::int8))), gw::DType::uint8);
+  return {through(y + through(gw::max_pool(x), gw::DType::int8), gw::DType::uint8)};
+}
+
 std::vector<Sample> samples() {
   const std::vector<gw::Shape> block{{2, 9, 7, 20},  {1, 1, 20, 20}, {5, 5, 20, 1},
                                      {3, 3, 20, 20}, {20},           {20}};
@@ -95,6 +106,7 @@ std::vector<Sample> samples() {
            {{90, 130}, {130, 10}}},
           {[](const Outputs& in) { return with_gradients(channels_first(in), in); },
            {{2, 8, 5, 6}, {3, 3, 8, 8}, {8}}},
+          {quantized_layer, {{1, 6, 6, 4}, {3, 3, 4, 4}}},
           {sliced_steps, {{3, 12, 5}, {3, 5}}},
           {recurrence, {{3, 8, 32}, {16, 32}}},
           {pooled_layer, {{2, 6, 6, 3}, {3, 3, 3, 5}, {5}}}};

@@ -32,6 +32,22 @@ TEST_CASE("a resume takes the slots that were in use, however often either progr
   CHECK(weights_of(resumed) == weights_of(whole));
 }
 
+TEST_CASE("a training may change its precision when it resumes") {
+  const TempFolder folder;
+  // A processor without the instructions says so.
+  const CapturedWarnings warnings;
+  gw::Model whole = classifier(), resumed = classifier();
+  whole.fit(points(100), {.epochs = 3, .verbose = false});
+  classifier().fit(points(100), into(folder, 1));
+  classifier(0, {.precision = gw::Precision::bfloat16}).fit(points(100), into(folder, 2));
+  resumed.fit(points(100), into(folder, 3));
+
+  const Reals expected = weights_of(whole), found = weights_of(resumed);
+  CHECK((found == expected) == !warnings.messages.empty());
+  for (size_t place = 0; place < found.size(); ++place)
+    CHECK(found[place] == Approx(expected[place]).margin(0.01));
+}
+
 TEST_CASE("a checkpoint that does not list its slots gives the latest") {
   const TempFolder folder;
   gw::Model first = classifier();

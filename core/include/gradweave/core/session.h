@@ -9,6 +9,14 @@
 
 namespace gradweave {
 
+enum class Precision {
+  float32,
+  /// Products, convolutions and attention round their operands to bfloat16 and sum in float32, wherever that
+  /// is faster. All else stays float32. A processor without the instructions gives a warning, and uses
+  /// float32.
+  bfloat16,
+};
+
 struct SessionOptions {
   /// 0 fits the team to the affinity mask, the container's CPU quota and OMP_NUM_THREADS.
   int threads = 0;
@@ -19,6 +27,7 @@ struct SessionOptions {
   int max_plans = 1024;
   /// Stops at the first node that gives NaN or Inf, and names it. Slow; implies `rewrite = false`.
   bool check_numerics = false;
+  Precision precision = Precision::float32;
 };
 
 struct RunOptions {

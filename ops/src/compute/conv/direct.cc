@@ -3,44 +3,21 @@
 // swapped. The input's gradient is added to a padded image, one run of taps at a time. Each group
 // has products of its own.
 #include "compute/conv/method.h"
+#include "compute/conv/padded_images.h"
 
 namespace gradweave {
 namespace {
 
-/// As far as the windows reach, and at least the whole image.
-int64_t padded_length(const kernels::WindowAxis& axis) {
-  return std::max((axis.output - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1,
-                  axis.padding + axis.input);
-}
-
 class Direct : public ConvMethod {
  public:
-  explicit Direct(const Convolution& convolution)
-      : ConvMethod(convolution),
-        row_size_(checked_product(padded_length(window_.x), window_.channels)),
-        image_size_(checked_product(padded_length(window_.y), row_size_)),
-        runs_(window_.y.size * (joins_taps() ? 1 : window_.x.size)) {
+  Direct(const Convolution& convolution, const RealFormat& format)
+      : ConvMethod(convolution, format), runs_(window_.y.size * (joins_taps() ? 1 : window_.x.size)) {
     constexpr int64_t piece_outputs = 24 * 1024;
     piece_ = piece_of(std::max<int64_t>(piece_outputs / shape.filters, 192), shape.output_pixels());
-    for (int64_t image = 0; image < piece_.images; ++image) {
-      for (int64_t y = 0; y < window_.y.output; ++y) {
-        for (int64_t x = 0; x < window_.x.output; ++x) {
-          pixels_.push_back(image * image_size_ + y * window_.y.stride * row_size_ +
-                            x * window_.x.stride * window_.channels);
-        }
-      }
-    }
-    for (int64_t y = 0; y < window_.y.size; ++y) {
-      for (int64_t x = 0; x < window_.x.size; ++x) {
-        for (int64_t channel = 0; channel < shape.group_channels(); ++channel) {
-          taps_.push_back(y * window_.y.dilation * row_size_ + x * window_.x.dilation * window_.channels +
-                          channel);
-        }
-      }
-    }
+    pixels_ = padded_.pixel_offsets(piece_.images, window_.y.output);
   }
 
-  std::string name() const override { return "DirectConv"; }
+  std::string name() const override { return named("DirectConv", format_); }
   Piece largest_piece() const override { return piece_; }
   bool splits_filters() const override {
     return shape.groups == 1 && shape.filters >= shape.batch * shape.output_pixels();
@@ -53,30 +30,31 @@ class Direct : public ConvMethod {
     const int64_t sections = forward ? 1 : runs_;
     const int64_t stride = forward ? packed_group_size() : packed_run_size();
     return {"PackFilter",
-            fmt::format("{} {} {}", forward, sections, shape.groups),
+            fmt::format("{} {} {} {}", forward, sections, shape.groups, format_.group),
             {DType::float32, {shape.groups * sections, stride}},
             {[=, self = shared_from_this()](const Buffers& data) {
               self->pack_filter(data.in<float>(0), sections, !forward, data.out<float>(), stride);
-            }}};
+            }},
+            !is_narrow(format_)};
   }
 
   void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue, float* y,
                float* scratch) const override {
-    const int64_t patch = shape.patch_size();
+    const int64_t words = format_.words(shape.patch_size());
     const float* images = padded(piece, x, scratch);
     for (int64_t group = 0; group < shape.groups; ++group) {
       const int64_t column = group * shape.group_filters();
-      tuned_.multiply({.a = images + group * shape.group_channels(),
-                       .a_rows = {0, &pixels_[piece.first_row * window_.x.output]},
-                       .a_depth = {0, taps_.data()},
-                       .b = {filter + group * packed_group_size() + piece.first_filter * patch, tuned_.panel,
-                             patch * tuned_.panel},
-                       .c = y + column,
-                       .c_rows = {shape.filters},
-                       .rows = piece.images * piece.rows * window_.x.output,
-                       .columns = piece.filters / shape.groups,
-                       .depth = patch,
-                       .epilogue = epilogue.at(0, column)});
+      format_.multiply({.a = images + group * shape.group_channels(),
+                        .a_rows = {0, &pixels_[piece.first_row * window_.x.output]},
+                        .a_depth = {0, taps_.data(), tap_run(shape)},
+                        .b = {filter + group * packed_group_size() + piece.first_filter * words, tuned_.panel,
+                              words * tuned_.panel},
+                        .c = y + column,
+                        .c_rows = {shape.filters},
+                        .rows = piece.images * piece.rows * window_.x.output,
+                        .columns = piece.filters / shape.groups,
+                        .depth = shape.patch_size(),
+                        .epilogue = epilogue.at(0, column)});
     }
   }
 
@@ -93,36 +71,32 @@ class Direct : public ConvMethod {
   bool joins_taps() const {
     return window_.x.dilation == 1 && shape.groups == 1 && window_.channels % tuned_.panel != 0;
   }
-  bool needs_padding() const { return image_size_ != shape.input_size(); }
   int64_t padded_size() const {
-    return needs_padding() ? round_up(checked_product(piece_.images, image_size_), 16) : 0;
+    return padded_.has_border() ? round_up(checked_product(piece_.images, padded_.image_size), 16) : 0;
   }
   int64_t packed_group_size() const {
-    return shape.patch_size() * round_up(shape.group_filters(), tuned_.panel);
+    return format_.words(shape.patch_size()) * round_up(shape.group_filters(), tuned_.panel);
   }
   int64_t packed_run_size() const {
-    return shape.group_filters() * round_up(shape.patch_size() / runs_, tuned_.panel);
+    return format_.words(shape.group_filters()) * round_up(shape.patch_size() / runs_, tuned_.panel);
   }
 
   int64_t plain_row_size() const { return window_.x.input * window_.channels; }
   /// Of an input row, counted over all images.
   int64_t padded_place(int64_t row) const {
-    return row / window_.y.input * image_size_ + (row % window_.y.input + window_.y.padding) * row_size_ +
+    return row / window_.y.input * padded_.image_size +
+           (row % window_.y.input + window_.y.padding) * padded_.row_size +
            window_.x.padding * window_.channels;
   }
 
   const float* padded(const Piece& piece, const float* x, float* scratch) const {
-    if (!needs_padding()) return x;
-    const kernels::WindowAxis& y = window_.y;
-    const int64_t begin = piece.first_row * y.stride;
-    const int64_t end = begin + (piece.rows - 1) * y.stride + (y.size - 1) * y.dilation + 1;
-    share_evenly(piece.images * (end - begin), 1, [&](int64_t first, int64_t last) {
+    if (!padded_.has_border()) return x;
+    const int64_t rows = padded_.reach(piece.rows);
+    share_evenly(piece.images * rows, 1, [&](int64_t first, int64_t last) {
       for (int64_t done = first; done < last; ++done) {
-        const int64_t image = done / (end - begin), row = begin + done % (end - begin);
-        std::fill_n(scratch + image * image_size_ + row * row_size_, row_size_, 0.0F);
-        if (row < y.padding || row - y.padding >= y.input) continue;
-        const int64_t plain = image * y.input + row - y.padding;
-        std::copy_n(x + plain * plain_row_size(), plain_row_size(), scratch + padded_place(plain));
+        const int64_t image = done / rows, row = piece.first_row * window_.y.stride + done % rows;
+        padded_.make_row(x + image * shape.input_size(), row, 0.0F,
+                         scratch + image * padded_.image_size + row * padded_.row_size);
       }
     });
     return scratch;
@@ -137,15 +111,15 @@ class Direct : public ConvMethod {
       const int64_t depth = std::min(band, pixels - first);
       for (int64_t group = 0; group < shape.groups; ++group) {
         kernels::Panels dy{piece.dy + first * filters + group * columns, filters, panel};
-        if (columns % (panel / 2) != 0 || filters > 4 * panel) {
+        if (is_narrow(format_) || columns % (panel / 2) != 0 || filters > 4 * panel) {
           share_evenly(columns, panel, [&](int64_t begin, int64_t end) {
-            tuned_.pack({dy.data + begin, filters}, depth, end - begin,
-                        scratch + padded_size() + begin * depth);
+            format_.pack({dy.data + begin, filters}, depth, end - begin,
+                         scratch + padded_size() + begin * format_.words(depth));
           });
-          dy = {scratch + padded_size(), panel, depth * panel};
+          dy = {scratch + padded_size(), panel, format_.words(depth) * panel};
         }
         multiply_shared({.a = x + group * shape.group_channels(),
-                         .a_rows = {0, taps_.data()},
+                         .a_rows = {0, taps_.data(), tap_run(shape)},
                          .a_depth = {0, &pixels_[first]},
                          .b = dy,
                          .c = piece.filter_sums + group * columns,
@@ -159,8 +133,8 @@ class Direct : public ConvMethod {
   }
 
   void input_gradient(const BackwardPiece& piece, float* scratch) const {
-    float* sums = needs_padding() ? scratch : piece.dx;
-    zero_shared(sums, piece.images * image_size_);
+    float* sums = padded_.has_border() ? scratch : piece.dx;
+    zero_shared(sums, piece.images * padded_.image_size);
     const int64_t filters = shape.filters;
     const int64_t depth = shape.group_filters();
     const int64_t run_length = shape.patch_size() / runs_;
@@ -170,7 +144,7 @@ class Direct : public ConvMethod {
         const kernels::PanelProduct product{
             .a = piece.dy + first * filters + group * depth,
             .a_rows = {filters},
-            .b = {piece.filter + run * packed_run_size(), tuned_.panel, depth * tuned_.panel},
+            .b = {piece.filter + run * packed_run_size(), tuned_.panel, format_.words(depth) * tuned_.panel},
             .c = sums + group * shape.group_channels() + taps_[run % runs_ * run_length],
             .c_rows = {0, &pixels_[first]},
             .rows = std::min(band, pixels - first),
@@ -178,10 +152,10 @@ class Direct : public ConvMethod {
             .depth = depth,
             .adds = true};
         // Neighbouring pixels' runs of several taps overlap.
-        joins_taps() ? tuned_.multiply(product) : multiply_shared(product);
+        joins_taps() ? format_.multiply(product) : multiply_shared(product);
       }
     }
-    if (!needs_padding()) return;
+    if (!padded_.has_border()) return;
     share_evenly(piece.images * window_.y.input, 1, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row)
         std::copy_n(sums + padded_place(row), plain_row_size(), piece.dx + row * plain_row_size());
@@ -189,20 +163,18 @@ class Direct : public ConvMethod {
   }
 
   const kernels::Window& window_ = shape.window;
-  /// Of the padded images.
-  int64_t row_size_;
-  int64_t image_size_;
+  PaddedImages padded_{window_};
   /// A patch consists of this many runs of neighbouring elements.
   int64_t runs_;
   Piece piece_{};
   Dims pixels_;
-  Dims taps_;
+  Dims taps_ = padded_.tap_offsets(shape.group_channels());
 };
 
 }  // namespace
 
-std::shared_ptr<const ConvMethod> direct_method(const Convolution& shape) {
-  return std::make_shared<Direct>(shape);
+std::shared_ptr<const ConvMethod> direct_method(const Convolution& shape, const RealFormat& format) {
+  return std::make_shared<Direct>(shape, format);
 }
 
 }  // namespace gradweave

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "compute/conv/padded_images.h"
 #include "compute/strided_view.h"
 
 namespace gradweave {
@@ -21,8 +22,9 @@ void ConvMethod::pack_filter(const float* filter, int64_t sections, bool transpo
       const int64_t column = task % across * width;
       const float* from =
           filter + matrix % sections * rows * filters + matrix / sections * shape.group_filters();
-      tuned_.pack({from + column * (transposed ? filters : 1), filters, transposed}, depth,
-                  std::min(width, columns - column), packed + matrix * stride + column * depth);
+      format_.pack({from + column * (transposed ? filters : 1), filters, transposed}, depth,
+                   std::min(width, columns - column),
+                   packed + matrix * stride + column * format_.words(depth));
     }
   });
 }
@@ -43,12 +45,15 @@ void ConvMethod::finish_sums(const float* sums, float* dfilter) const {
 
 void ConvMethod::multiply_shared(const kernels::PanelProduct& whole) const {
   const int64_t workers = worker_count();
-  if (workers == 1) return tuned_.multiply(whole);
-  constexpr int64_t tile_rows = 6;
-  const int64_t strips = ceil_div(whole.rows, tile_rows), panels = ceil_div(whole.columns, tuned_.panel);
+  if (workers == 1) return format_.multiply(whole);
+  // A narrow format reads whole runs of rows at once.
+  const int64_t unit = is_narrow(format_) && whole.a_rows.run > 1 ? whole.a_rows.run : 6;
+  const int64_t strips = ceil_div(whole.rows, unit), panels = ceil_div(whole.columns, tuned_.panel);
   const int64_t across = std::gcd(workers, panels), down = std::min(workers / across, strips);
   parallel_for(across * down, [&](int64_t block, int) {
-    const auto row = [&](int64_t next) { return whole.rows * (block / across + next) / down; };
+    const auto row = [&](int64_t next) {
+      return std::min(strips * (block / across + next) / down * unit, whole.rows);
+    };
     const int64_t panel = panels / across * (block % across), column = panel * tuned_.panel;
     const auto skip = [&](kernels::Spacing& rows) {
       if (!rows.offsets) return row(0) * rows.stride;
@@ -61,7 +66,7 @@ void ConvMethod::multiply_shared(const kernels::PanelProduct& whole) const {
     part.b.data += panel * part.b.panel_stride;
     part.rows = row(1) - row(0);
     part.columns = std::min(panels / across * tuned_.panel, whole.columns - column);
-    tuned_.multiply(part);
+    format_.multiply(part);
   });
 }
 
@@ -73,7 +78,7 @@ Piece ConvMethod::piece_of(int64_t pixels, int64_t image_pixels) const {
   return {1, 0, std::min(round_up(ceil_div(height, bands), kernels::tile_side), height)};
 }
 
-bool prefers_winograd(const Convolution& shape, bool filter_is_steady) {
+bool prefers_winograd(const Convolution& shape, const RealFormat& format, bool filter_is_steady) {
   const kernels::Window& window = shape.window;
   if ((window.y.size != 3 && window.y.size != 5) || !shape.is_plain_square() || shape.groups > 1)
     return false;
@@ -98,13 +103,19 @@ bool prefers_winograd(const Convolution& shape, bool filter_is_steady) {
                      weights * (products + (filter_is_steady ? 0 : per_transformed_weight - 4)));
   const double direct =
       static_cast<double>(shape.batch * shape.output_pixels() * window.y.size * window.x.size) * weights;
-  return winograd < direct;
+  const double per_narrow_term = filter_is_steady ? 0.5 : 0.45;
+  return winograd < direct * (is_narrow(format) ? per_narrow_term : 1);
 }
 
-std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool filter_is_steady) {
+std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, const RealFormat& format,
+                                                bool filter_is_steady) {
   if (shape.groups > 1 && shape.group_channels() == 1)
     return shape.group_filters() == 1 ? depthwise_method(shape) : nullptr;
-  return prefers_winograd(shape, filter_is_steady) ? winograd_method(shape) : direct_method(shape);
+  // A narrow format gathers the patches, which short runs of elements and few filters do not repay.
+  const bool repays = tap_run(shape) >= 16 && shape.group_filters() >= 16;
+  const RealFormat& used = repays ? format : real_format();
+  return prefers_winograd(shape, used, filter_is_steady) ? winograd_method(shape)
+                                                         : direct_method(shape, used);
 }
 
 }  // namespace gradweave

@@ -49,7 +49,8 @@ void zero_shared(float* values, int64_t count);
 /// A way to compute a float32 convolution, a piece at a time. Sizes count floats.
 class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
  public:
-  explicit ConvMethod(Convolution convolution) : shape(std::move(convolution)) {}
+  explicit ConvMethod(Convolution convolution, const RealFormat& format = real_format())
+      : shape(std::move(convolution)), format_(format) {}
   virtual ~ConvMethod() = default;
 
   virtual std::string name() const = 0;
@@ -89,14 +90,16 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
   void multiply_shared(const kernels::PanelProduct& whole) const;
 
   const kernels::Tuned& tuned_ = kernel_table().tuned;
+  const RealFormat& format_;
 };
 
-/// A filter that is steady is transformed only once.
-bool prefers_winograd(const Convolution& shape, bool filter_is_steady);
+/// To the direct method in this format. A filter that is steady is transformed only once.
+bool prefers_winograd(const Convolution& shape, const RealFormat& format, bool filter_is_steady);
 /// The quickest for these shapes, or null if that is the general kernel.
-std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, bool filter_is_steady);
+std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, const RealFormat& format,
+                                                bool filter_is_steady);
 std::shared_ptr<const ConvMethod> depthwise_method(const Convolution& shape);
-std::shared_ptr<const ConvMethod> direct_method(const Convolution& shape);
+std::shared_ptr<const ConvMethod> direct_method(const Convolution& shape, const RealFormat& format);
 std::shared_ptr<const ConvMethod> winograd_method(const Convolution& shape);
 
 }  // namespace gradweave

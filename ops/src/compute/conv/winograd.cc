@@ -68,7 +68,7 @@ class Winograd : public ConvMethod {
       out.used_channels = piece.filters;
       transforms_.transform_input(in, x, zeros_.data(), inputs);
       for (int64_t frequency = 0; frequency < frequencies_; ++frequency) {
-        tuned_.multiply(
+        format_.multiply(
             {.a = inputs + frequency * in.frequency_stride,
              .a_rows = {channels_},
              .b = {weights(frequency), tuned_.panel, window_.channels * tuned_.panel},
@@ -134,28 +134,28 @@ class Winograd : public ConvMethod {
                           int64_t channel, int64_t width, float* x, const float* dy) const {
     const int64_t panel = tuned_.panel, size = piece.images * shape.input_size();
     if (piece.x) {
-      tuned_.multiply({.a = x + channel,
-                       .a_depth = {channels_},
-                       .b = {dy, filters_, panel},
-                       .c = piece.filter_sums + frequency * filter_stride(true) + channel * filters_,
-                       .c_rows = {filters_},
-                       .rows = std::min(width, window_.channels - channel),
-                       .columns = filters_,
-                       .depth = in.count,
-                       .adds = piece.resumes || in.first > 0,
-                       .prefetch = share(piece.x + size, size, frequency)});
+      format_.multiply({.a = x + channel,
+                        .a_depth = {channels_},
+                        .b = {dy, filters_, panel},
+                        .c = piece.filter_sums + frequency * filter_stride(true) + channel * filters_,
+                        .c_rows = {filters_},
+                        .rows = std::min(width, window_.channels - channel),
+                        .columns = filters_,
+                        .depth = in.count,
+                        .adds = piece.resumes || in.first > 0,
+                        .prefetch = share(piece.x + size, size, frequency)});
     }
     // The input's gradient takes the place of the input, which is still in the cache.
     if (piece.dx) {
-      tuned_.multiply({.a = dy,
-                       .a_rows = {filters_},
-                       .b = {piece.filter + frequency * filter_stride(false) + channel * shape.filters, panel,
-                             shape.filters * panel},
-                       .c = x + channel,
-                       .c_rows = {channels_},
-                       .rows = in.count,
-                       .columns = std::min(width, channels_ - channel),
-                       .depth = shape.filters});
+      format_.multiply({.a = dy,
+                        .a_rows = {filters_},
+                        .b = {piece.filter + frequency * filter_stride(false) + channel * shape.filters,
+                              panel, shape.filters * panel},
+                        .c = x + channel,
+                        .c_rows = {channels_},
+                        .rows = in.count,
+                        .columns = std::min(width, channels_ - channel),
+                        .depth = shape.filters});
     }
   }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compute/epilogue.h"
+#include "compute/isa.h"
 #include "compute/prepacking.h"
-#include "kernels/table.h"
 #include "support/shape_rules.h"
 
 namespace gradweave {
@@ -51,8 +51,9 @@ enum class Weights { other, packed, trained };
 
 /// For float32. Its inputs are a, b and those of the epilogue. A second output gets half the sum of the
 /// result's squares, whose last bits depend on the threads.
-Kernel tuned_gemm(const GemmShape& shape, Weights weights, const EpilogueSlots& epilogue);
+Kernel tuned_gemm(const GemmShape& shape, const RealFormat& format, Weights weights,
+                  const EpilogueSlots& epilogue);
 bool can_pack_weights(const GemmShape& shape);
-Prepacking pack_weights(const GemmShape& shape);
+Prepacking pack_weights(const GemmShape& shape, const RealFormat& format);
 
 }  // namespace gradweave

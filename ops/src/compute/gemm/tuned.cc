@@ -29,8 +29,9 @@ struct Grid {
 
 class TunedGemm {
  public:
-  TunedGemm(GemmShape shape, Weights weights, const EpilogueSlots& epilogue)
-      : shape_(std::move(shape)),
+  TunedGemm(GemmShape shape, const RealFormat& format, Weights weights, const EpilogueSlots& epilogue)
+      : format_(format),
+        shape_(std::move(shape)),
         panels_(ceil_div(shape_.columns, tuned_.panel)),
         is_packed_(weights == Weights::packed),
         epilogue_(epilogue) {
@@ -70,8 +71,8 @@ class TunedGemm {
   }
   /// Rows that lie this far apart fall into few sets of the caches.
   bool packs_a() const {
-    return shape_.transpose_a && !is_packed_ && shape_.columns >= 64 && shape_.rows >= 512 &&
-           (shape_.rows % 128 == 0 || shape_.rows * shape_.depth > 256 * 1024);
+    return shape_.transpose_a && !is_packed_ && !is_narrow(format_) && shape_.columns >= 64 &&
+           shape_.rows >= 512 && (shape_.rows % 128 == 0 || shape_.rows * shape_.depth > 256 * 1024);
   }
   bool is_long() const { return shape_.depth > parts_ * longest_chain; }
   float* sums_of(const Buffers& data, int64_t slice) const {
@@ -137,7 +138,7 @@ class TunedGemm {
     if (slice == 0) product.epilogue = epilogue_.read(data).at(batch * shape_.rows + row(y), column(x));
     product.epilogue.relu &= parts_ == 1;
     if (is_packed_) {
-      const int64_t panel_size = part.depth * panel;
+      const int64_t panel_size = format_.words(part.depth) * panel;
       const auto panels_at = [&](int64_t index) {
         return data.in<float>(1) + panels_ * index / grid.across * panel_size;
       };
@@ -145,37 +146,41 @@ class TunedGemm {
       // The same thread will probably take the next block.
       if (x + 1 < grid.across && product.rows > 6) {
         product.prefetch = {panels_at(x + 1), (panels_at(x + 2) - panels_at(x + 1)) / panel_size,
-                            std::min(part.depth, widest_block) * panel, panel_size};
+                            std::min(panel_size / panel, is_narrow(format_) ? 384 : widest_block) * panel,
+                            panel_size};
       }
     }
     // A narrow b, or one that is read only once, is as good where it lies.
-    const bool is_readable = !is_long() && !part.b.transposed && product.columns % (panel / 2) == 0;
+    const bool is_readable =
+        !is_narrow(format_) && !is_long() && !part.b.transposed && product.columns % (panel / 2) == 0;
     if (is_packed_ || (is_readable && !product.packs_a && (part.b.stride <= 6 * panel || product.rows <= 12)))
-      return tuned_.multiply(product);
+      return format_.multiply(product);
     multiply_by_slabs(product, part.b, slab);
   }
 
   void multiply_by_slabs(const kernels::PanelProduct& whole, kernels::Matrix<float> b, float* slab) const {
     const int64_t columns = whole.columns;
 
-    const int64_t width = is_long() ? std::clamp<int64_t>(panels_ * tuned_.panel, 32, widest_block)
-                                    : round_up(columns, tuned_.panel);
-    const int64_t deepest =
-        std::min<int64_t>(slab_elements_ / width, whole.packs_a ? kernels::deepest_packed_a : longest_chain);
+    // These slabs change the bits, so the block's width must not decide their depth.
+    const bool is_fixed = is_long() || is_narrow(format_);
+    const int64_t width = is_fixed ? std::clamp<int64_t>(panels_ * tuned_.panel, 32, widest_block)
+                                   : round_up(columns, tuned_.panel);
+    const int64_t deepest = std::min<int64_t>(slab_elements_ / width * format_.group,
+                                              whole.packs_a ? kernels::deepest_packed_a : longest_chain);
     const int64_t depth = ceil_div(whole.depth, ceil_div(whole.depth, deepest));
     kernels::PanelProduct product = whole;
     for (int64_t left = whole.depth; left > 0;) {
       product.depth = std::min(depth, left);
       left -= product.depth;
-      tuned_.pack(b, product.depth, columns, slab);
+      format_.pack(b, product.depth, columns, slab);
       if (left > 0) b.data += product.depth * (b.transposed ? 1 : b.stride);
       const int64_t next = std::min(depth, left);
       product.prefetch = {b.data, b.transposed && next > 0 ? columns : next, b.transposed ? next : columns,
                           b.stride};
-      product.b = {slab, tuned_.panel, product.depth * tuned_.panel};
+      product.b = {slab, tuned_.panel, format_.words(product.depth) * tuned_.panel};
       product.epilogue.relu = whole.epilogue.relu && left == 0;
       product.squares = left == 0 ? whole.squares : nullptr;
-      tuned_.multiply(product);
+      format_.multiply(product);
       if (left > 0) product.a += product.depth * product.a_depth.stride;
       product.adds = is_long();
       product.resumes = !is_long();
@@ -202,6 +207,7 @@ class TunedGemm {
 
   /// Processors with wider vectors have larger caches.
   int64_t slab_elements_ = std::max<int64_t>(2048 * tuned_.panel, 32 * 1024);
+  const RealFormat& format_;
   GemmShape shape_;
   int64_t panels_;
   bool is_packed_;
@@ -214,26 +220,28 @@ class TunedGemm {
 
 }  // namespace
 
-Kernel tuned_gemm(const GemmShape& shape, Weights weights, const EpilogueSlots& epilogue) {
-  return TunedGemm(shape, weights, epilogue).kernel();
+Kernel tuned_gemm(const GemmShape& shape, const RealFormat& format, Weights weights,
+                  const EpilogueSlots& epilogue) {
+  return TunedGemm(shape, format, weights, epilogue).kernel();
 }
 
 bool can_pack_weights(const GemmShape& shape) { return shape.depth <= longest_chain; }
 
-Prepacking pack_weights(const GemmShape& shape) {
-  const kernels::Tuned& tuned = kernel_table().tuned;
-  const Kernel pack{[&tuned, depth = shape.depth, columns = shape.columns,
+Prepacking pack_weights(const GemmShape& shape, const RealFormat& format) {
+  const int64_t words = format.words(shape.depth);
+  const Kernel pack{[&format, words, depth = shape.depth, columns = shape.columns,
                      transposed = shape.transpose_b](const Buffers& data) {
     parallel_ranges(columns, widest_block, [&](int64_t begin, int64_t end, int) {
-      tuned.pack(
+      format.pack(
           {data.in<float>(0) + begin * (transposed ? depth : 1), transposed ? depth : columns, transposed},
-          depth, end - begin, data.out<float>() + begin * depth);
+          depth, end - begin, data.out<float>() + begin * words);
     });
   }};
   return {"PackWeights",
-          shape.transpose_b ? "transposed" : "",
-          {DType::float32, {shape.depth, round_up(shape.columns, tuned.panel)}},
-          pack};
+          fmt::format("{} {}", shape.transpose_b, format.group),
+          {DType::float32, {words, round_up(shape.columns, kernel_table().tuned.panel)}},
+          pack,
+          !is_narrow(format)};
 }
 
 }  // namespace gradweave

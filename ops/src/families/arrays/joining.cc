@@ -8,6 +8,14 @@
 namespace gradweave {
 namespace {
 
+/// A call would take longer than the channels of one quantised pixel do.
+void copy_run(std::byte* to, const std::byte* from, int64_t bytes) {
+  constexpr int64_t piece = 16;
+  if (bytes != piece && bytes != 2 * piece) return static_cast<void>(std::memcpy(to, from, bytes));
+  std::memcpy(to, from, piece);
+  std::memcpy(to + bytes - piece, from + bytes - piece, piece);
+}
+
 using Context = const GradientContext&;
 
 constexpr int64_t most_parts = 1 << 20;
@@ -31,10 +39,10 @@ Kernel parts_kernel(const TensorInfo& whole, int axis, std::span<const TensorInf
           const int64_t width = widths[part];
           if (width == 0) continue;
           if (whole_input) {
-            std::memcpy(data.out<std::byte>(part) + row * width, data.in<std::byte>(*whole_input) + offset,
-                        width);
+            copy_run(data.out<std::byte>(part) + row * width, data.in<std::byte>(*whole_input) + offset,
+                     width);
           } else {
-            std::memcpy(data.out<std::byte>() + offset, data.in<std::byte>(part) + row * width, width);
+            copy_run(data.out<std::byte>() + offset, data.in<std::byte>(part) + row * width, width);
           }
         }
       }

@@ -144,7 +144,8 @@ void fuse_attention(plan::Rewriter& rewriter) {
                       read_factor(found->k, batch, inputs),
                       read_factor(found->v, batch, inputs),
                       std::nullopt,
-                      found->zeroes_nan};
+                      found->zeroes_nan,
+                      &real_format(rewriter.precision)};
   const Value mask = found->subtracts_mask ? add_op(rewriter, "Neg", {found->mask}) : found->mask;
   const auto with_mask = [&](std::vector<Value>& sources) {
     if (mask) attention.mask = read_mask(rewriter, mask, batch, sources);
@@ -162,15 +163,17 @@ void fuse_attention(plan::Rewriter& rewriter) {
       outputs.push_back({DType::float32, results.back().shape});
     }
     Kernel kernel = attention_gradient_kernel(with_mask(sources), std::move(gradients));
-    Step& backward = rewriter.add("AttentionGradients", sources, outputs, std::move(kernel));
+    Step& backward =
+        rewriter.add(named("AttentionGradients", *attention.format), sources, outputs, std::move(kernel));
     for (int output = 0; const Result& result : results)
       result.replace_by(rewriter, backward.output(output++));
   }
   const Result result(found->result, batch);
   Kernel kernel = attention_kernel(with_mask(inputs), result.layout);
-  result.replace_by(
-      rewriter,
-      rewriter.add("Attention", inputs, {{DType::float32, result.shape}}, std::move(kernel)).output());
+  result.replace_by(rewriter, rewriter
+                                  .add(named("Attention", *attention.format), inputs,
+                                       {{DType::float32, result.shape}}, std::move(kernel))
+                                  .output());
 }
 
 }  // namespace gradweave

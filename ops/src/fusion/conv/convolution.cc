@@ -15,7 +15,7 @@ void fuse_convolution(plan::Rewriter& rewriter) {
   plan::Step& step = *rewriter.step;
   const Infos infos = step.input_infos();
   const Convolution shape({step.type, *step.attrs, infos, step.outputs});
-  const auto method = choose_method(shape, step.inputs[1].is_steady());
+  const auto method = choose_method(shape, real_format(rewriter.precision), step.inputs[1].is_steady());
   if (!method) return;
   const EpilogueMatch epilogue(step.output(), false);
   const std::optional<Pool2x2> pooling = Pool2x2::find(epilogue.result);

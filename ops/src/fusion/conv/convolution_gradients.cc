@@ -61,8 +61,7 @@ struct Group {
 void fuse_convolution_gradients(plan::Rewriter& rewriter) {
   if (!is_tunable(*rewriter.step)) return;
   const Group group(*rewriter.step);
-  const auto method = choose_method(convolution_of(*rewriter.step), false);
-
+  const auto method = choose_method(convolution_of(*rewriter.step), real_format(rewriter.precision), false);
   if (!method) return;
 
   BackwardSlots slots;

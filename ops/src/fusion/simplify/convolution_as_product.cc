@@ -2,7 +2,7 @@
 // matrix is the image itself, or is small beside the work.
 #include "compute/conv/method.h"
 #include "compute/conv/patches.h"
-#include "fusion/match.h"
+#include "fusion/integer/dequantized.h"
 #include "fusion/rules.h"
 
 namespace gradweave {
@@ -10,7 +10,7 @@ namespace {
 
 using plan::Value;
 
-bool is_better_as_product(const Convolution& shape, bool filter_is_steady) {
+bool is_better_as_product(const Convolution& shape, const RealFormat& format, bool filter_is_steady) {
   const auto& [y, x, channels] = shape.window;
   if (y.size <= y.stride && x.size <= x.stride) return true;
   // A transposed convolution of one image would have only one task.
@@ -18,17 +18,18 @@ bool is_better_as_product(const Convolution& shape, bool filter_is_steady) {
     return true;
   // With few pixels, what counts is to go through the filter and its gradient only once.
   return !filter_is_steady && shape.filters >= 128 &&
-         shape.batch * shape.output_pixels() <= 2 * shape.filters && !prefers_winograd(shape, false);
+         shape.batch * shape.output_pixels() <= 2 * shape.filters && !prefers_winograd(shape, format, false);
 }
 
 }  // namespace
 
 void convolution_as_product(plan::Rewriter& rewriter) {
   plan::Step& step = *rewriter.step;
-  if (!is_tunable(step)) return;
+  if (!is_tunable(step) || IntegerOperands::of(step)) return;
   const Convolution shape({step.type, *step.attrs, step.input_infos(), step.outputs});
   if (shape.groups > 1 ||
-      !is_better_as_product(shape, shape.unknown == Unknown::output && step.inputs[1].is_steady()))
+      !is_better_as_product(shape, real_format(rewriter.precision),
+                            shape.unknown == Unknown::output && step.inputs[1].is_steady()))
     return;
 
   const auto& [y, x, channels] = shape.window;

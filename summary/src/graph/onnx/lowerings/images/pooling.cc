@@ -55,8 +55,9 @@ Results pool_maximum(Call& c) {
   const Output x = c[0];
   const Pool pool(c, x);
   const bool is_column_major = c.flag("storage_order");
-  if (pool.given.is_plain() && is_floating(x.dtype()) && !c.wants(1))
-    return Pool::plain("MaxPool", x, pool.whole_window);
+  const bool is_bytes = x.dtype() == DType::uint8 || x.dtype() == DType::int8;
+  if (pool.given.is_plain() && (is_floating(x.dtype()) || is_bytes) && !c.wants(1))
+    return cast(Pool::plain("MaxPool", is_bytes ? cast(x, DType::float32) : x, pool.whole_window), x.dtype());
   const Output lowest =
       constant(c.graph, Tensor::scalar(-infinity).cast(is_floating(x.dtype()) ? x.dtype() : DType::int32));
   const Output windows = pool.windows(pool.whole_window.pad(cast(x, lowest.dtype()), lowest));
