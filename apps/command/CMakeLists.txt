@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 add_executable(gradweave_command
+  feeds.cc
   fill_projector.cc
   freeze_graph.cc
   list_graph.cc

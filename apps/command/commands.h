@@ -39,6 +39,12 @@ struct FreezeCall {
 };
 void freeze_graph(const FreezeCall& call);
 
+struct QuantizeCall : FreezeCall {
+  std::vector<std::string> feeds;
+  double tolerance = 0.05;
+};
+void quantize_graph(const QuantizeCall& call);
+
 struct RunCall {
   std::string graph;
   std::string signature;
@@ -51,6 +57,7 @@ struct RunCall {
   std::vector<std::string> fetches;
   std::vector<std::string> gradients;
   int threads = 0;
+  std::string precision = "float32";
   bool time = false;
   bool time_tasks = false;
   bool profile = false;

@@ -2,13 +2,19 @@
 #include <gradweave/summary.h>
 
 #include "commands.h"
+#include "feeds.h"
 #include "model.h"
 #include "output.h"
 
 namespace gradweave::command {
+namespace {
 
-void freeze_graph(const FreezeCall& call) {
-  const Graph graph = import_model(call.graph, call.checkpoint, call.signature);
+struct Frozen {
+  Graph graph;
+  size_t variables;
+};
+
+Frozen frozen_as_asked(const Graph& graph, const FreezeCall& call) {
   std::vector<Output> outputs;
   std::vector<Node> nodes;
   for (const std::string& name : call.outputs) outputs.push_back(graph.tensor(name));
@@ -23,11 +29,29 @@ void freeze_graph(const FreezeCall& call) {
   } else if (!variables.empty() && !is_whole_model(graph)) {
     throw Error(fmt::format("the outputs need the variable '{}'; give --checkpoint", variables[0].key()));
   }
-  const Graph frozen = freeze(session, outputs);
-  export_graph(frozen, call.out);
+  return {freeze(session, outputs), variables.size()};
+}
+
+}  // namespace
+
+void freeze_graph(const FreezeCall& call) {
+  const Graph graph = import_model(call.graph, call.checkpoint, call.signature);
+  const Frozen frozen = frozen_as_asked(graph, call);
+  export_graph(frozen.graph, call.out);
   // Standard output may be the file.
   fmt::print(stderr, "{}: kept {} of {} nodes, and made constants of {} variables\n", printable(call.out),
-             frozen.node_count(), graph.node_count(), variables.size());
+             frozen.graph.node_count(), graph.node_count(), frozen.variables);
+}
+
+void quantize_graph(const QuantizeCall& call) {
+  const Graph frozen = frozen_as_asked(import_model(call.graph, call.checkpoint, call.signature), call).graph;
+  const Quantized result = quantize(frozen, read_feeds(frozen, call.feeds), {.tolerance = call.tolerance});
+  export_graph(result.graph, call.out);
+  fmt::print("{}: {} of {} layers are in int8\n", printable(call.out), result.int8_layers.size(),
+             result.int8_layers.size() + result.float_layers.size());
+  for (const std::string& layer : result.float_layers) fmt::print("left in float32: {}\n", printable(layer));
+  for (const auto& [output, distance] : result.movements)
+    fmt::print("{} moved by {:.2f}%\n", printable(output), 100 * distance);
 }
 
 }  // namespace gradweave::command

@@ -71,6 +71,12 @@ void declare_events(CLI::App& command, EventsCall& call) {
   command.footer("Example: gradweave events runs --tag Cross_Entropy --csv > loss.csv");
 }
 
+void add_feeds(CLI::App& command, std::vector<std::string>& feeds, const char* help) {
+  add_repeatable(command, "--feed", "NAME=FILE.npy", feeds, help)->check([](const std::string& feed) {
+    return NamedFile(feed).file.empty() ? "needs NAME=FILE.npy" : "";
+  });
+}
+
 void declare_freeze(CLI::App& command, FreezeCall& call) {
   declare_model(command, call);
   command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->type_name("CKPT");
@@ -85,15 +91,23 @@ void declare_freeze(CLI::App& command, FreezeCall& call) {
   command.footer("Example: gradweave freeze runs/lenet --checkpoint runs/lenet --output out --out lenet.pb");
 }
 
+void declare_quantize(CLI::App& command, QuantizeCall& call) {
+  declare_freeze(command, call);
+  add_feeds(command, call.feeds, "Rows of real data for this input, or a plain number");
+  command
+      .add_option("--tolerance", call.tolerance,
+                  "Leave layers in float32 until no output moves by more than this share (default: 0.05)")
+      ->option_text("X")
+      ->check(CLI::NonNegativeNumber);
+  command.footer("Example: gradweave quantize lenet.onnx --feed input=digits.npy --out lenet_int8.onnx");
+}
+
 void declare_run(CLI::App& command, RunCall& call) {
-  const CLI::Validator has_value(
-      [](const std::string& feed) { return NamedFile(feed).file.empty() ? "needs NAME=FILE.npy" : ""; }, "");
   declare_model(command, call);
   command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->option_text("CKPT");
   command.add_option("--init", call.init, "Run this node once, first of all")->option_text("NODE");
   command.add_flag("--init-all", call.init_all, "Run every variable's initializer, first of all");
-  add_repeatable(command, "--feed", "NAME=FILE.npy", call.feeds, "Feed this array, or a plain number")
-      ->check(has_value);
+  add_feeds(command, call.feeds, "Feed this array, or a plain number");
   add_repeatable(command, "--target", "NODE", call.targets, "Run this node in each step");
   command.add_option("--steps", call.steps, "How often to run the targets (default: 1)")
       ->option_text("N")
@@ -106,6 +120,9 @@ void declare_run(CLI::App& command, RunCall& call) {
   command.add_option("--threads", call.threads, "By default, as many as the process may use")
       ->option_text("N")
       ->check(CLI::Range(0, 1024));
+  command
+      .add_option("--precision", call.precision, "bf16 rounds the operands of products (default: float32)")
+      ->check(CLI::IsMember({"float32", "bf16"}));
   command.add_flag("--profile", call.profile,
                    "Repeat the targets, or else the fetches, and print the time by kernel");
   command.add_flag("--time", call.time,
@@ -186,6 +203,8 @@ int parse_and_run(int count, char** arguments) {
       declare_events);
   add(app, "freeze", "Turn variables into constants, drop what the outputs do not need, and convert",
       freeze_graph, declare_freeze);
+  add(app, "quantize", "Freeze a model with int8 weights, calibrated on samples", quantize_graph,
+      declare_quantize);
   add(app, "run", "Run, train, differentiate or time a graph", run_graph, declare_run);
   add(app, "projector", "Make checkpoints selectable in TensorBoard's projector", fill_projector,
       declare_projector);

@@ -1,39 +1,16 @@
 #include <fmt/format.h>
-#include <gradweave/data/files.h>
 #include <gradweave/ops/gradients.h>
 #include <gradweave/summary.h>
 
-#include <charconv>
 #include <chrono>
 
 #include "commands.h"
+#include "feeds.h"
 #include "model.h"
 #include "output.h"
 
 namespace gradweave::command {
 namespace {
-
-/// NumPy makes float64 and int64 unasked, so numbers are converted where that changes only their rounding.
-Tensor converted(const Tensor& value, DType dtype) {
-  if (value.dtype() == dtype || value.dtype() == DType::string || dtype == DType::string ||
-      size_of(dtype) == 0) {
-    return value;
-  }
-  const Tensor result = value.cast(dtype);
-  return is_floating(dtype) || dtype == DType::float16 || dtype == DType::bfloat16 ||
-                 result.to_vector<double>() == value.to_vector<double>()
-             ? result
-             : value;
-}
-
-Feed read_feed(const Graph& graph, const NamedFile& source) {
-  const Output tensor = graph.tensor(source.name);
-  double number = 0;
-  const char* end = source.file.data() + source.file.size();
-  const auto [stop, problem] = std::from_chars(source.file.data(), end, number);
-  if (problem == std::errc() && stop == end) return {tensor, number};
-  return {tensor, converted(read_npy(source.file), tensor.dtype())};
-}
 
 Node find_node(const Graph& graph, const std::string& name) {
   return name.find(':') == std::string::npos && !graph.has_alias(name) ? graph.node(name)
@@ -90,8 +67,7 @@ void print_profile(const Profile& profile) {
 
 void run_graph(const RunCall& call) {
   const Graph graph = import_model(call.graph, call.checkpoint, call.signature);
-  Feeds feeds;
-  for (const std::string& argument : call.feeds) feeds.push_back(read_feed(graph, NamedFile(argument)));
+  const Feeds feeds = read_feeds(graph, call.feeds);
   std::vector<Node> targets;
   for (const std::string& name : call.targets) targets.push_back(find_node(graph, name));
 
@@ -105,7 +81,8 @@ void run_graph(const RunCall& call) {
     destination.name = "gradient of " + destination.name;
   }
 
-  Session session(graph, {.threads = call.threads});
+  Session session(graph, {.threads = call.threads,
+                          .precision = call.precision == "bf16" ? Precision::bfloat16 : Precision::float32});
   std::vector<Node> wanted = targets;
   for (const Output& fetch : fetches) wanted.push_back(fetch.node());
   give_values(session, call, feeds, wanted);

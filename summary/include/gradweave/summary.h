@@ -7,5 +7,6 @@
 #include <gradweave/summary/ops.h>
 #include <gradweave/summary/pretrained.h>
 #include <gradweave/summary/projector.h>
+#include <gradweave/summary/quantize.h>
 #include <gradweave/summary/saver.h>
 #include <gradweave/summary/writer.h>

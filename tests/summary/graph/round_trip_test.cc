@@ -1,5 +1,7 @@
 // A graph that has been exported and imported behaves like the original, and no name stands in for an
 // identity.
+#include <gradweave/gradweave.h>
+
 #include <thread>
 
 #include "files.h"

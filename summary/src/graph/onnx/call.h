@@ -94,7 +94,7 @@ struct Lowering {
   Results (*lower)(Call&);
 };
 
-/// Of the default domain. Null if there is none.
+/// A type outside the default domain begins with its own, and a dot. Null if there is none.
 const Lowering* find_lowering(std::string_view type);
 /// Sorted.
 std::vector<std::string_view> lowered_types();

@@ -336,7 +336,8 @@ class ModelImporter {
     const Scope scope = graph_.scope(graph_.scope_path() + scope_among_weights(node, frame) + '/');
     const std::string domain = domain_named(node.domain());
     const pb::FunctionProto* function = function_called_by(node);
-    const Lowering* lowering = domain == "ai.onnx" ? find_lowering(node.op_type()) : nullptr;
+    const Lowering* lowering =
+        find_lowering(domain == "ai.onnx" ? node.op_type() : domain + '.' + node.op_type());
     std::vector<Value> results;
     try {
       results = function   ? call_function(*function, node, frame)

@@ -53,6 +53,7 @@ AllWritten write_gelu(ModelWriter& w, const Output& result) {
 
 AllWritten write_composite(ModelWriter& writer, const Node& node) {
   if (AllWritten states = write_lstm(writer, node); !states.empty()) return states;
+  if (AllWritten converted = write_quantization(writer, node); !converted.empty()) return converted;
   if (node.type() == "Mul") return write_gelu(writer, node.output());
   return node.type() == "AddV2" ? write_layer_norm(writer, node.output()) : AllWritten();
 }

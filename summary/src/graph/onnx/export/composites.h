@@ -7,9 +7,12 @@
 
 namespace gradweave::onnx {
 
-/// Layer norm, GELU or an LSTM.
+/// Layer norm, GELU, an LSTM, quantising or dequantising.
 AllWritten write_composite(ModelWriter& writer, const Node& node);
 AllWritten write_lstm(ModelWriter& writer, const Node& node);
+AllWritten write_quantization(ModelWriter& writer, const Node& node);
+
+inline bool is_byte(DType dtype) { return dtype == DType::uint8 || dtype == DType::int8; }
 
 /// An input of the node that gives `result`, if that is of this type; else no tensor.
 inline Output operand(const Output& result, std::string_view type, int input) {

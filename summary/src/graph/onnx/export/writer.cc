@@ -133,6 +133,8 @@ void ModelWriter::fold_constants() {
     int64_t room = most_growth;
     for (const Output& input : node.inputs()) {
       folds &= is_folded[input.node().id()] || values_.contains(key_of(input));
+      // Quantised weights stay bytes.
+      folds &= !is_byte(input.dtype()) || input.shape().rank() < 2 || node.type() != "Cast";
       room += std::min<int64_t>(input.shape().size(), int64_t{1} << 32);
     }
     for (const Output& output : node.outputs()) {

@@ -1,4 +1,4 @@
-// Quantised models, computed in reals.
+// Quantised ops, spelt in reals. The planner finds the bytes behind them.
 #include "graph/onnx/dtypes.h"
 #include "graph/onnx/lowerings/families.h"
 #include "graph/onnx/lowerings/images/window.h"
@@ -67,6 +67,50 @@ Results quantized_convolution(Call& c) {
   return to_steps(sums * (exact(c, 1) * exact(c, 4, rank - 2) / exact(c, 6)), exact(c, 7), c[7].dtype());
 }
 
+/// The bytes at `input`, with the scale and the zero point that follow them.
+Output reals_at(Call& c, size_t input) {
+  const Output x = cast(c[input], DType::float32);
+  return (c.has(input + 2) ? x - as_scalar(cast(c[input + 2], DType::float32)) : x) * as_scalar(c[input + 1]);
+}
+
+/// For ONNX Runtime's QLinear forms of plain ops. The result's scale and zero point are inputs `scale`
+/// onwards.
+Results through_reals(Call& c, std::string_view type, const std::vector<size_t>& operands, size_t scale) {
+  if (c.flag("channels_last"))
+    fail("it is in the layout of one processor; save the model without layout optimisations");
+  const DType dtype = c[operands.at(0)].dtype();
+  const Output step = as_scalar(c[scale]), zero = c.has(scale + 1) ? as_scalar(c[scale + 1]) : Output();
+  std::vector<Value> reals;
+  for (const size_t input : operands) reals.push_back({reals_at(c, input)});
+  c.inputs.clear();
+  for (Value& value : reals) c.inputs.push_back(&value);
+  c.type = type;
+  c.opset = c.integer("opset", c.opset);
+  return to_steps(find_lowering(type)->lower(c).read(c.graph)[0] / step, zero, dtype);
+}
+
+std::string_view plain_type(const Call& c) {
+  return c.type.substr(std::string_view("com.microsoft.QLinear").size());
+}
+Results quantized_unary(Call& c) { return through_reals(c, plain_type(c), {0}, 3); }
+Results quantized_binary(Call& c) { return through_reals(c, plain_type(c), {0, 3}, 6); }
+
+Results quantized_concatenation(Call& c) {
+  std::vector<size_t> operands{2};
+  while (operands.back() + 3 < c.inputs.size()) operands.push_back(operands.back() + 3);
+  return through_reals(c, "Concat", operands, 0);
+}
+
+Results quantized_general_product(Call& c) {
+  const MatMulOptions flips{c.flag("transA"), c.flag("transB")};
+  const Output sums =
+      product(centred_steps(c, 0, 2, 0), centred_steps(c, 3, 5, flips.transpose_b ? 1 : 0), flips);
+  const Output scaled = (c.has(6) ? sums + cast(c[6], DType::float64) : sums) *
+                        (c.real("alpha", 1) * exact(c, 1) * exact(c, 4));
+  if (!c.has(7)) return cast(scaled, DType::float32);
+  return to_steps(scaled / exact(c, 7), exact(c, 8), c.has(8) ? c[8].dtype() : c[0].dtype());
+}
+
 }  // namespace
 
 Family quantization_lowerings() {
@@ -85,6 +129,17 @@ Family quantization_lowerings() {
          return cast(convolution(c, centred_steps(c, 0, 2, 0), centred_steps(c, 1, 3, rank_of(c[1]) - 1), {}),
                      DType::int32);
        }},
+      {"com.microsoft.QuantizeLinear", quantize},
+      {"com.microsoft.DequantizeLinear", dequantize},
+      {"com.microsoft.QGemm", quantized_general_product},
+      {"com.microsoft.QLinearAdd", quantized_binary},
+      {"com.microsoft.QLinearMul", quantized_binary},
+      {"com.microsoft.QLinearConcat", quantized_concatenation},
+      {"com.microsoft.QLinearAveragePool", quantized_unary},
+      {"com.microsoft.QLinearGlobalAveragePool", quantized_unary},
+      {"com.microsoft.QLinearLeakyRelu", quantized_unary},
+      {"com.microsoft.QLinearSigmoid", quantized_unary},
+      {"com.microsoft.QLinearSoftmax", quantized_unary},
   };
   return rows;
 }
