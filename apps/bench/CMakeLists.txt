@@ -6,6 +6,7 @@ add_executable(gradweave_bench
   logging.cc
   main.cc
   peak.cc
+  precision.cc
   recurrent.cc
   scaling.cc
   training.cc

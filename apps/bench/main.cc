@@ -8,6 +8,7 @@
 #include "growth.h"
 #include "logging.h"
 #include "peak.h"
+#include "precision.h"
 #include "recurrent.h"
 #include "scaling.h"
 
@@ -48,7 +49,8 @@ void list() {
         workload.name, workload.input, workload.layers, workload.optimizer, workload.rate, workload.is_extra);
   }
   for (const auto& [name, measure] : other_measurements()) fmt::print("{{\"workload\": \"{}\"}}\n", name);
-  for (const char* name : {"fit", "growth", "recurrent"}) fmt::print("{{\"workload\": \"{}\"}}\n", name);
+  for (const char* name : {"fit", "growth", "precision", "recurrent"})
+    fmt::print("{{\"workload\": \"{}\"}}\n", name);
 }
 
 void report(const std::string& name, const Settings& settings) {
@@ -58,6 +60,8 @@ void report(const std::string& name, const Settings& settings) {
     report_fit_overhead(settings);
   } else if (name == "recurrent") {
     report_recurrent(settings);
+  } else if (name == "precision") {
+    report_precision(settings);
   } else if (name == "growth") {
     report_growth();
   } else {

@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 from networks import EPSILON, Array, Layer, Network, near, weights
 from onnx import helper, numpy_helper
+from onnxruntime import quantization
 
 
 class Builder:
@@ -109,7 +110,8 @@ def example_of(network: Network) -> Array:
 def serialized(network: Network, free_axis: int | None = None) -> bytes:
     x = example_of(network)
     builder = Builder(free_axis == 1)
-    result = helper.make_empty_tensor_value_info(network.apply("x", builder.compute))
+    builder.nodes.append(helper.make_node("Identity", [network.apply("x", builder.compute)], ["logits"]))
+    result = helper.make_empty_tensor_value_info("logits")
     shape = ["free" if axis == free_axis else size for axis, size in enumerate(x.shape)]
     source = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), shape)
     graph = helper.make_graph(builder.nodes, "network", [source], [result], builder.constants)
@@ -118,8 +120,41 @@ def serialized(network: Network, free_axis: int | None = None) -> bytes:
     )
 
 
+class Example(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, x: Array) -> None:
+        self.batches = iter([{"x": x}])
+
+    def get_next(self) -> Array:
+        return next(self.batches, None)
+
+
+def make_int8_step(network: Network, _trains: bool, folder: Path) -> Callable[[], object]:
+    """Leaves int8.onnx, its input and its logits. Images get fixed ranges, and text those of each run."""
+    x, whole, small = example_of(network), folder / "float.onnx", folder / "int8.onnx"
+    # Its quantiser wants batch norms folded into the convolutions.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(whole)
+    onnxruntime.InferenceSession(serialized(network), options)
+    kinds = quantization.QuantType
+    if x.ndim == 4:
+        quantization.quantize_static(
+            whole, small, Example(x), per_channel=True, activation_type=kinds.QUInt8, weight_type=kinds.QInt8
+        )
+    else:
+        quantization.quantize_dynamic(whole, small, ["MatMul"], per_channel=True, weight_type=kinds.QInt8)
+    step = step_of(small.read_bytes(), x)
+    np.save(folder / "x", x)
+    np.save(folder / "logits", step()[0])
+    return step
+
+
 def make_step(network: Network, _trains: bool, _folder: Path) -> Callable[[], object]:
+    return step_of(serialized(network), example_of(network))
+
+
+def step_of(model: bytes, x: Array) -> Callable[[], Array]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    session, x = onnxruntime.InferenceSession(serialized(network), options), example_of(network)
+    session = onnxruntime.InferenceSession(model, options)
     return lambda: session.run(None, {"x": x})

@@ -51,14 +51,23 @@ def compute(module: Array, layer: Layer, inputs: list[Array]) -> Array:
     return module(x)
 
 
-def make_step(network: Network, trains: bool, _: Path) -> Callable[[], object]:
+def make_bf16_step(network: Network, trains: bool, folder: Path) -> Callable[[], object]:
+    """Trains under autocast, and infers with all in bfloat16, which is quicker."""
+    return make_step(network, trains, folder, torch.bfloat16)
+
+
+def make_step(network: Network, trains: bool, _: Path, dtype: Array = torch.float32) -> Callable[[], object]:
     modules = nn.ModuleList(MODULES.get(layer.kind, nn.Identity)(layer) for layer in network.layers)
     modules.train(trains).to(memory_format=torch.channels_last)
     x = torch.from_numpy(network.example())
     x = x.permute(0, 3, 1, 2) if x.ndim == 4 else x
+    if not trains:
+        modules.to(dtype)
+        x = x.to(dtype) if x.is_floating_point() else x
 
     def logits() -> Array:
-        return network.apply(x, lambda place, layer, inputs: compute(modules[place], layer, inputs))
+        with torch.autocast("cpu", torch.bfloat16, enabled=trains and dtype == torch.bfloat16):
+            return network.apply(x, lambda place, layer, inputs: compute(modules[place], layer, inputs))
 
     if not trains:
         inference: Callable[[], object] = torch.inference_mode()(logits)
@@ -68,7 +77,7 @@ def make_step(network: Network, trains: bool, _: Path) -> Callable[[], object]:
 
     def step() -> None:
         optimizer.zero_grad()
-        functional.cross_entropy(logits().flatten(0, -2), labels).backward()
+        functional.cross_entropy(logits().float().flatten(0, -2), labels).backward()
         optimizer.step()
 
     return step

@@ -1,4 +1,4 @@
-"""Times one network in one peer: `time_peer.py MODULE NETWORK FOLDER`.
+"""Times one network in one peer: `time_peer.py MODULE NETWORK FOLDER [MAKER]`.
 
 Each line of input is a number of seconds, and is answered by the median step in milliseconds.
 """
@@ -18,8 +18,9 @@ FEWEST_STEPS = 5
 def main() -> None:
     # On AMD's processors TensorFlow leaves oneDNN off, although it is faster there too.
     os.environ.update(TF_ENABLE_ONEDNN_OPTS="1", TF_CPP_MIN_LOG_LEVEL="3")
-    module, name, folder = sys.argv[1:]
-    step = importlib.import_module(module).make_step(NETWORKS[name], name.endswith("_train"), Path(folder))
+    module, name, folder, *maker = sys.argv[1:]
+    make_step = getattr(importlib.import_module(module), maker[0] if maker else "make_step")
+    step = make_step(NETWORKS[name], name.endswith("_train"), Path(folder))
     step()
     for line in sys.stdin:
         step()
