@@ -65,6 +65,12 @@ struct Integers {
   }
 #else
   GRADWEAVE_INLINE void copy_run(const uint8_t* from, int64_t length, uint8_t* to) const {
+#if defined(__AVX2__) && GRADWEAVE_LANES == 8
+    // GCC widens generic vectors in halves.
+    const __m256i flip = _mm256_set1_epi16(static_cast<int16_t>(shift));
+    for (; length >= 16; length -= 16, from += 16, to += 32)
+      store(to, _mm256_cvtepu8_epi16(load<__m128i>(from)) ^ flip);
+#endif
     using Bytes = uint8_t __attribute__((vector_size(8)));
     typedef Term Terms __attribute__((vector_size(8 * sizeof(Term))));  // NOLINT(modernize-use-using)
     const auto copy = [&](int64_t first) GRADWEAVE_INLINE {
