@@ -64,9 +64,9 @@ void quantize(const float* x, float scale, float zero, DType type, uint8_t* y, i
   const Vector low = Vector{} - static_cast<float>(shift_for(type == DType::int8)) - zero, high = low + 255;
   for_each_vector(count, [&](int64_t first, auto part) GRADWEAVE_INLINE {
     const Vector scaled = part.get(x + first) / scale;
-    store_bytes(y + first,
-                scaled == scaled ? nearest(clamped(scaled, low, high)) + static_cast<int32_t>(zero) : Mask{},
-                part);  // NOLINT(misc-redundant-expression)
+    const Mask is_number = scaled == scaled;  // NOLINT(misc-redundant-expression)
+    store_bytes(y + first, is_number & (nearest(clamped(scaled, low, high)) + static_cast<int32_t>(zero)),
+                part);
   });
 }
 

@@ -155,7 +155,7 @@ To convert(From x) {
     // Without a branch, the loop gets vectors.
     if constexpr (sizeof(To) == 1)
       return static_cast<To>(
-          static_cast<int32_t>(smaller<From>(larger<From>(x == x ? x : 0, lowest), highest)));
+          static_cast<int32_t>(smaller<From>(larger<From>(__builtin_isnan(x) ? 0 : x, lowest), highest)));
     if (x >= static_cast<From>(highest)) return highest;
     if (!(x > static_cast<From>(lowest))) return x < 0 ? lowest : 0;
   }

@@ -111,7 +111,7 @@ TEST_CASE("attention in bfloat16 is within its rounding") {
   if (!has_bfloat16()) return;
   Dice dice(2);
   for (const int64_t length : {7, 61}) {
-    const gw::Shape shape{2, length, 21};
+    const gw::Shape shape{2, length, 37};
     const Model model = [](const Outputs& in) {
       return with_gradients({gw::attention(in[0], in[1], in[2], {.causal = true})}, in);
     };

@@ -135,6 +135,9 @@ void fuse_attention(plan::Rewriter& rewriter) {
 
   const auto width = [](const Factor& factor) { return factor.value.shape[factor.transposed ? -2 : -1]; };
   std::vector<Value> inputs;
+  // The short sums of narrow heads do not repay the rounding.
+  constexpr int64_t least_rounded_width = 32;
+  const RealFormat& wanted = real_format(rewriter.precision);
   Attention attention{scores[-2],
                       scores[-1],
                       width(found->q),
@@ -145,7 +148,7 @@ void fuse_attention(plan::Rewriter& rewriter) {
                       read_factor(found->v, batch, inputs),
                       std::nullopt,
                       found->zeroes_nan,
-                      &real_format(rewriter.precision)};
+                      width(found->q) >= least_rounded_width ? &wanted : &real_format()};
   const Value mask = found->subtracts_mask ? add_op(rewriter, "Neg", {found->mask}) : found->mask;
   const auto with_mask = [&](std::vector<Value>& sources) {
     if (mask) attention.mask = read_mask(rewriter, mask, batch, sources);
