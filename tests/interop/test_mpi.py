@@ -189,9 +189,10 @@ def test_a_rank_that_strays_leaves_none_waiting(driver, job, message):
     assert message in call(*ONE_HOST, driver, job, status=1).stderr
 
 
-def test_a_rank_that_hangs_ends_the_job(driver):
-    result = call(*ONE_HOST, driver, "hangs", status=1, env={**os.environ, "GRADWEAVE_MPI_TIMEOUT": "1"})
-    assert "rank 0 broadcasts, but has waited 1 seconds for another rank" in result.stderr
+@pytest.mark.parametrize(("job", "waiting"), [("hangs", 0), ("hangs-in-broadcast", 1)])
+def test_a_rank_that_hangs_ends_the_job(driver, job, waiting):
+    result = call(*ONE_HOST, driver, job, status=1, env={**os.environ, "GRADWEAVE_MPI_TIMEOUT": "1"})
+    assert f"rank {waiting} broadcasts, but has waited 1 seconds for another rank" in result.stderr
 
 
 def test_who_starts_mpi(driver):

@@ -35,8 +35,9 @@ struct Connection {
   std::string failure;
   double timeout_seconds = 0;
   bool has_timed_out = false;
-  /// Outlives an exchange that was given up.
+  /// These two outlive an exchange that was given up.
   Greeting own_greeting{};
+  std::vector<char> message;
   Courier courier;
   /// Whether any thread may call MPI, one at a time.
   bool allows_threads = false;
@@ -237,11 +238,18 @@ void post(std::function<void()> exchange, bool early) {
 void finish_posted() { connection().courier.finish(); }
 
 void copy_from_rank_0(void* data, size_t bytes) {
-  constexpr size_t longest_message = size_t{1} << 30;  // MPI counts in ints.
+  constexpr size_t longest_message = 16 << 20;
+  Connection& own = connection();
   for (size_t done = 0; done < bytes; done += longest_message) {
-    MPI_Bcast(static_cast<char*>(data) + done, static_cast<int>(std::min(longest_message, bytes - done)),
-              MPI_BYTE, 0, connection().ranks);
+    char* const part = static_cast<char*>(data) + done;
+    own.message.resize(std::min(longest_message, bytes - done));
+    if (own.rank == 0) std::copy_n(part, own.message.size(), own.message.data());
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Ibcast(own.message.data(), static_cast<int>(own.message.size()), MPI_BYTE, 0, own.ranks, &request);
+    complete(request, "broadcasts");
+    if (own.rank != 0) std::ranges::copy(own.message, part);
   }
+  own.message = std::vector<char>();
 }
 
 }  // namespace gradweave::mpi

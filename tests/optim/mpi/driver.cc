@@ -8,11 +8,20 @@
 
 namespace gw = gradweave;
 
+static bool hangs_in_broadcast = false;
+
+// MPI's profiling interface lets a program stand in for any of its calls.
+int MPI_Ibcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm ranks, MPI_Request* request) {
+  if (hangs_in_broadcast) pause();
+  return PMPI_Ibcast(data, count, type, root, ranks, request);
+}
+
 static void run(std::string_view job) {
   const gw::World world = gw::mpi::join();
   const bool strays = world.rank() == 1;
   if (job == "ends-early" && strays) return;
   if (job == "hangs" && strays) pause();
+  hangs_in_broadcast = job == "hangs-in-broadcast" && world.rank() == 0;
   if (job == "throws" && strays) throw gw::Error("a mistake of its own");
 
   const gw::Graph g;
