@@ -11,6 +11,7 @@ from compare_architectures import run_command
 from networks import NETWORKS
 
 CORES = (8, 16, 64)
+ROUNDS = 3
 WORKLOADS = [
     "lenet",
     "resnet",
@@ -29,8 +30,10 @@ def bounds(command: list[str], folder: Path) -> list[str]:
         )
         return float(json.loads(text.splitlines()[-1])["ms"])
 
-    alone = milliseconds(1)
-    return [f"{alone / milliseconds(cores):.1f}" for cores in CORES]
+    # Other programs only ever add time, so each team counts with its best round.
+    rounds = [[milliseconds(threads) for threads in (1, *CORES)] for _ in range(ROUNDS)]
+    alone, *teams = map(min, zip(*rounds, strict=True))
+    return [f"{alone / team:.1f}" for team in teams]
 
 
 def main() -> None:

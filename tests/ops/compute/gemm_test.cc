@@ -91,3 +91,19 @@ TEST_CASE("a product takes in a residual and Relu6, however its rows and its dep
     CHECK_THAT(kernels, says("Product+Bias+Add+Relu6"));
   }
 }
+
+TEST_CASE("a product's blocks go evenly into a large team, with the same bits") {
+  Dice dice(4);
+  const std::vector inputs{dice.tensor({128, 96}), dice.tensor({96, 768})};
+  const Model model = [](const auto& in) { return std::vector{gw::matmul(in[0], in[1])}; };
+  for (const int threads : {6, 16}) {
+    const gw::Graph g;
+    const gw::Output x = gw::placeholder(g, "x", inputs[0].shape());
+    gw::Profile profile;
+    const gw::Tensor shared =
+        gw::Session(g, {.threads = threads})
+            .run({{x, inputs[0]}}, gw::matmul(x, gw::constant(g, inputs[1])), gw::RunOptions{&profile, true});
+    CHECK(profile.entries().back().tasks % threads == 0);
+    CHECK(relative_error(shared, evaluate(model, inputs, {.uses_variables = true})[0]) == 0);
+  }
+}

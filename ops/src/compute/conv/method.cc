@@ -14,7 +14,7 @@ void ConvMethod::pack_filter(const float* filter, int64_t sections, bool transpo
   const int64_t columns = transposed ? rows : shape.group_filters();
   constexpr int64_t width = 128;
   const int64_t across = ceil_div(columns, width);
-  const int64_t grain = ceil_div(2 * elements_per_task, depth * std::min(width, columns));
+  const int64_t grain = ceil_div(grain_for_team(2 * elements_per_task), depth * std::min(width, columns));
   parallel_ranges(shape.groups * sections * across, grain, [&](int64_t begin, int64_t end, int) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t matrix = task / across;

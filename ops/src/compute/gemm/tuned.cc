@@ -101,8 +101,18 @@ class TunedGemm {
     }
     if (wanted > 1 && blocks(grid) == grid.across && grid.across > 1)
       grid.across = std::min(round_up(grid.across, workers), panels_);
+    if (workers > 2 && wanted >= workers && blocks(grid) < 4 * workers) even_out(grid, workers);
     grid.grain = std::max<int64_t>(blocks(grid) / (wanted == 1 ? 1 : 8 * wanted), 1);
     return grid;
+  }
+
+  /// Makes the blocks alike and their number a multiple of the team's, unless they would get too few rows.
+  void even_out(Grid& grid, int64_t workers) const {
+    constexpr int64_t least_rows = 16;
+    Grid even{.across = grid.across};
+    while (even.across < panels_ && panels_ % even.across != 0) ++even.across;
+    even.down = round_up(grid.down, workers / std::gcd(workers, blocks(even)));
+    if (shape_.rows >= least_rows * even.down) grid = even;
   }
 
   void run(const Buffers& data, const Grid& grid, int64_t block, float* slab, float* squares) const {

@@ -16,27 +16,31 @@ constexpr int64_t most_parts = 1 << 20;
 Kernel parts_kernel(const TensorInfo& whole, int axis, std::span<const TensorInfo> parts,
                     std::optional<size_t> whole_input) {
   const int64_t rows = whole.shape.size() == 0 ? 0 : count_between(whole.shape, 0, axis);
-  Dims widths;
-  int64_t whole_width = 0;
-  for (const TensorInfo& part : parts) {
-    whole_width +=
-        widths.emplace_back(part.shape.size() / std::max<int64_t>(rows, 1) * element_size(whole.dtype));
-  }
-  const int64_t grain = ceil_div(4 * elements_per_task, std::max<int64_t>(whole_width, 1));
+  // In bytes: where each part begins in a row of the whole, and where the last one ends.
+  Dims starts{0};
+  for (const TensorInfo& part : parts)
+    starts.push_back(starts.back() +
+                     part.shape.size() / std::max<int64_t>(rows, 1) * element_size(whole.dtype));
   return {[=](const Buffers& data) {
-    parallel_ranges(rows, grain, [&](int64_t begin, int64_t end, int) {
-      int64_t offset = begin * whole_width;
-      for (int64_t row = begin; row < end; ++row) {
-        for (size_t part = 0; part < widths.size(); offset += widths[part++]) {
-          const int64_t width = widths[part];
-          if (width == 0) continue;
-          if (whole_input) {
-            std::memcpy(data.out<std::byte>(part) + row * width, data.in<std::byte>(*whole_input) + offset,
-                        width);
-          } else {
-            std::memcpy(data.out<std::byte>() + offset, data.in<std::byte>(part) + row * width, width);
-          }
+    // By bytes, since a stack along the first axis has only one row.
+    parallel_ranges(rows * starts.back(), 4 * elements_per_task, [&](int64_t offset, int64_t end, int) {
+      int64_t row = offset / starts.back(), column = offset % starts.back();
+      for (size_t part = std::ranges::upper_bound(starts, column) - starts.begin() - 1; offset < end;
+           ++part) {
+        if (part + 1 == starts.size()) {
+          ++row;
+          part = column = 0;
         }
+        const int64_t count = std::min(starts[part + 1] - column, end - offset);
+        if (count == 0) continue;
+        const int64_t place = row * (starts[part + 1] - starts[part]) + column - starts[part];
+        if (whole_input) {
+          std::memcpy(data.out<std::byte>(part) + place, data.in<std::byte>(*whole_input) + offset, count);
+        } else {
+          std::memcpy(data.out<std::byte>() + offset, data.in<std::byte>(part) + place, count);
+        }
+        column += count;
+        offset += count;
       }
     });
   }};
