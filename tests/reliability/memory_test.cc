@@ -1,4 +1,5 @@
 #include <gradweave/gradweave.h>
+#include <gradweave/ops/table.h>
 
 #include "heap.h"
 #include "testing.h"
@@ -47,6 +48,45 @@ TEST_CASE("a constant that is only used packed is kept only so, and is still the
   CHECK(heap_bytes(false) - before < 2 * megabyte);
   const bool is_the_same = weights.known_value().to_vector<float>() == values.to_vector<float>();
   CHECK(is_the_same);
+}
+
+TEST_CASE("weights into which factors are folded are kept once, and come back bit for bit") {
+  // A factor of zero leaves nothing of its column, so those weights have to stay.
+  const bool has_zero = GENERATE(false, true);
+  const gw::Graph g;
+  const gw::Tensor values = gw::Session(g).run(gw::random_normal(g, {1001, 999}));
+  gw::Tensor factors = gw::Session(g).run(gw::random_normal(g, {999}));
+  if (has_zero) factors.values<float>()[5] = 0;
+  const gw::Output x = gw::placeholder(g, "x", {3, 1001}), weights = gw::constant(g, values);
+  const gw::Output y = gw::matmul(x, weights) * gw::constant(g, factors) / 3;
+  const int64_t before = heap_bytes(false);
+  gw::Session session(g);
+  session.run({{x, zeros(x.shape())}}, y);
+  CHECK((heap_bytes(false) - before < 2 * megabyte) == !has_zero);
+  const bool is_the_same = weights.known_value().to_vector<float>() == values.to_vector<float>();
+  CHECK(is_the_same);
+}
+
+TEST_CASE("plans for many lengths hold no copies of a table's first rows") {
+  const bool is_variable = GENERATE(false, true);
+  const gw::Graph g;
+  const gw::Tensor values = gw::Session(g).run(gw::random_normal(g, {200, 128}));
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 128});
+  const gw::Output table =
+      is_variable ? gw::Output(gw::variable(g, "table", values.shape(), gw::init::values(values)))
+                  : gw::constant(g, values);
+  const auto list = [&](int entry) { return gw::constant(g, gw::Tensor::of<int>({1}, {entry})); };
+  const gw::Output y =
+      x + g.add(gw::builtin_op("StridedSlice"), {table, list(1), gw::dim(x, 0) + list(1), list(1)}).output();
+  gw::Session session(g);
+  const int64_t before = heap_bytes(false);
+  for (int64_t length = 1; length < 200; ++length) {
+    const bool is_right = session.run({{x, zeros({length, 128})}}, y).to_vector<float>() ==
+                          values.rows(1, length + 1).to_vector<float>();
+    REQUIRE(is_right);
+  }
+  // The copies would take 10 MB.
+  CHECK(heap_bytes(false) - before < megabyte);
 }
 
 TEST_CASE("a weight that is used at many steps has one gradient at a time") {

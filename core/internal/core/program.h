@@ -7,13 +7,19 @@
 #include <gradweave/core/op.h>
 
 #include <deque>
-#include <tuple>
+#include <memory_resource>
 #include <unordered_set>
+
+#include "core/small_vector.h"
+
+namespace gradweave {
+struct DerivedValue;
+}
 
 namespace gradweave::plan {
 
-struct Recipe;
 struct Step;
+using NodeIds = SmallVector<int, 6>;
 
 struct Value {
   Step* step = nullptr;
@@ -47,6 +53,12 @@ enum class StepKind {
   target,
 };
 
+/// A step, and the input at which it reads another.
+struct Use {
+  Step* reader;
+  size_t input;
+};
+
 struct Step {
   StepKind kind = StepKind::compute;
   /// Null for a step that was made from a ready kernel.
@@ -59,13 +71,15 @@ struct Step {
   std::vector<TensorInfo> outputs;
 
   /// The graph nodes whose work this is.
-  std::vector<int> nodes;
+  NodeIds nodes;
   /// For feeds and fetches, the place in the call.
   int place = 0;
   /// The variable's node, for each output that is a variable's storage. A write has as many leading inputs.
   std::vector<int> variables;
   /// Whether a constant was computed for this plan, and so is not the graph's.
   bool is_folded = false;
+  /// Whether the graph leaves the shape of its result open, which so may differ from plan to plan.
+  bool has_open_shape = false;
   /// Whether a write ignores the old value.
   bool overwrites = false;
   /// A write that must come first although no data flows from it.
@@ -74,8 +88,10 @@ struct Step {
   std::string derivation;
   /// Whether the derivation only puts every element in another place, among zeros.
   bool only_packs = false;
+  /// Set if this op, with the same other inputs, gives the first input back but for rounding.
+  const OpDef* inverse = nullptr;
   /// Set if the session keeps the output from run to run.
-  std::shared_ptr<const Recipe> recipe;
+  std::shared_ptr<DerivedValue> kept;
   /// Pairs of an output and an input that the kernel can write it over.
   std::vector<std::pair<int, int>> in_place;
   /// For a steady step, at least as many as the steps that compute it from constants and variables; else -1.
@@ -88,9 +104,11 @@ struct Step {
   /// Never less than that of an input, so a step cannot depend on one with a greater position.
   int position = 0;
   bool alive = true;
-  std::vector<int> use_counts;
-  /// Every step that reads this one, with the input at which it does, and perhaps some that have ceased to.
-  std::vector<std::pair<Step*, size_t>> uses;
+  /// Whether the rules know its op, once they have looked it up.
+  mutable std::optional<bool> is_known_to_rules;
+  SmallVector<int, 2> use_counts;
+  /// Every use of its outputs, and perhaps some that have ceased.
+  SmallVector<Use, 3> uses;
 
   bool is_write() const { return kind == StepKind::compute && !variables.empty(); }
   /// Whether it must run even if nothing reads it.
@@ -101,9 +119,13 @@ struct Step {
   Kernel prepare() const;
 };
 
+inline DType Value::dtype() const { return step->outputs[output].dtype; }
+inline bool Value::has_one_use() const { return step->use_counts[output] == 1; }
+inline bool Value::is_steady() const { return step->steady_steps >= 0; }
+
 class Program {
  public:
-  Step& add(Step step);
+  Step& add(Step&& step);
   const Attrs* keep(Attrs attrs) { return &attrs_.emplace_back(std::move(attrs)); }
   static void set_input(Step& step, size_t index, const Value& source);
   /// Counts the step among the readers of its inputs.
@@ -111,20 +133,21 @@ class Program {
   /// Makes every reader of `old` read `replacement`, which must have as many elements.
   static void redirect(const Value& old, const Value& replacement);
   /// Removes the step, and then whatever only it needed. Returns the nodes of the removed steps.
-  static std::vector<int> remove(Step& step);
-  static std::vector<int> remove_if_unused(Step& step);
+  static NodeIds remove(Step& step);
+  static NodeIds remove_if_unused(Step& step);
   void remove_unused();
   /// The living steps that read the value, each once.
-  static std::vector<Step*> readers(const Value& value);
+  static SmallVector<Step*, 4> readers(const Value& value);
 
   /// Throws if the counts of uses or the positions contradict the steps' inputs.
   void verify() const;
 
-  std::deque<Step>& steps() { return steps_; }
-  const std::deque<Step>& steps() const { return steps_; }
+  std::pmr::deque<Step>& steps() { return steps_; }
+  const std::pmr::deque<Step>& steps() const { return steps_; }
 
  private:
-  std::deque<Step> steps_;
+  std::pmr::monotonic_buffer_resource memory_{32 << 10};
+  std::pmr::deque<Step> steps_{&memory_};
   std::deque<Attrs> attrs_;
 };
 
@@ -167,12 +190,10 @@ class Rewriter {
 
  private:
   /// Errors and profiles name a new step by the node whose hook has added it.
-  std::vector<int> own_node() const;
+  NodeIds own_node() const;
 
   Program& program_;
   std::unordered_set<int> written_variables_;
-  /// By source and derivation.
-  std::map<std::tuple<const Step*, int, std::string>, Step*> derived_;
 };
 
 }  // namespace gradweave::plan

@@ -5,7 +5,12 @@
 namespace gradweave {
 
 std::optional<std::vector<int64_t>> OpContext::integers(size_t input) const {
-  if (inputs[input].value) return inputs[input].value.to_vector<int64_t>();
+  const Tensor& value = inputs[input].value;
+  if (value && value.dtype() == DType::int32) {
+    const std::span<const int32_t> entries = value.values<int32_t>();
+    return std::vector<int64_t>(entries.begin(), entries.end());
+  }
+  if (value) return value.to_vector<int64_t>();
   if (shape(input).size() == 0) return std::vector<int64_t>();
   return std::nullopt;
 }

@@ -1,52 +1,58 @@
+#include "core/arithmetic.h"
 #include "core/limit_checks.h"
 #include "graph/evaluate.h"
-#include "plan/passes.h"
+#include "plan/originals.h"
+#include "plan/outline.h"
 
 namespace gradweave::plan {
 namespace {
 
-using detail::Edge;
-using detail::NodeRecord;
+using Entry = Outline::Entry;
 
 class Binder {
  public:
-  Binder(const Selection& selection, const Versions& versions, Program& program)
-      : selection_(selection), versions_(versions), program_(program) {}
+  Binder(const Outline& outline, const SessionOptions& options, Program& program)
+      : outline_(outline),
+        options_(options),
+        program_(program),
+        values_(outline.value_count),
+        first_constants_(outline.value_count),
+        first_nodes_(outline.nodes.size()),
+        first_shapes_(outline.nodes.size()) {}
 
-  void bind_feeds(const Request& request) {
-    for (const auto& [edge, place] : selection_.feeds) {
-      const Tensor& fed = request.feeds[place].value;
-      if (selection_.deciding_feeds.contains(place)) {
-        feeds_[edge] = add_constant(fed.clone());
-        continue;
-      }
-      const TensorInfo info{fed.dtype(), fed.shape()};
-      feeds_[edge] =
-          program_.add({.kind = StepKind::feed, .outputs = {info}, .place = static_cast<int>(place)})
-              .output();
+  void bind_feeds(std::span<const Feed> feeds) {
+    for (const size_t place : outline_.feeds) {
+      const Tensor& fed = feeds[place].value;
+      values_[place] = outline_.deciding_feeds.contains(place)
+                           ? add_constant(fed.clone(), true)
+                           : program_
+                                 .add({.kind = StepKind::feed,
+                                       .outputs = {{fed.dtype(), fed.shape()}},
+                                       .place = static_cast<int>(place)})
+                                 .output();
     }
   }
 
-  void bind_node(const NodeRecord& node) {
+  void bind_node(const Entry& entry) {
     try {
-      values_[node.id] = outputs_of(node);
+      bind_outputs(entry);
     } catch (...) {
-      rethrow_at_node(node.op->type, node.name);
+      rethrow_at_node(entry.op->type, entry.node->name);
     }
   }
 
-  void bind_results(const Request& request) {
-    for (size_t place = 0; place < request.fetches.size(); ++place) {
-      const Edge edge = request.fetches[place];
-      Value value = value_of(edge);
+  void bind_results() {
+    for (int place = 0; const auto& [number, node] : outline_.fetches) {
+      Value value = values_[number];
       if (const int variable = variable_of(value); variable >= 0) {
-        value = version(value, variable, versions_.last_write(edge.node, variable));
+        value = version(value, variable, outline_.versions.last_write(node, variable));
       }
-      program_.add({.kind = StepKind::fetch, .inputs = {value}, .place = static_cast<int>(place)});
+      program_.add({.kind = StepKind::fetch, .inputs = {value}, .place = place++});
     }
-    for (const int target : selection_.targets) {
-      std::vector<Value> computed = values_.at(target);
-      std::erase_if(computed, [](const Value& value) { return variable_of(value) >= 0; });
+    for (const Entry& target : outline_.targets) {
+      std::vector<Value> computed;
+      std::ranges::copy_if(outputs_of(target), std::back_inserter(computed),
+                           [](const Value& value) { return value && variable_of(value) < 0; });
       program_.add({.kind = StepKind::target, .inputs = std::move(computed)});
     }
   }
@@ -56,73 +62,175 @@ class Binder {
     return value.step->variables.empty() ? -1 : value.step->variables[value.output];
   }
 
-  Value add_constant(const Tensor& value) {
-    return program_.add({.kind = StepKind::constant, .outputs = {{value.dtype(), value.shape(), value}}})
-        .output();
+  std::span<Value> outputs_of(const Entry& entry) {
+    return std::span(values_).subspan(entry.first_output, entry.output_count);
   }
 
-  Value value_of(Edge edge) const {
-    const auto feed = feeds_.find(edge);
-    return feed != feeds_.end() ? feed->second : values_.at(edge.node)[edge.output];
+  Value add_constant(const Tensor& value, bool is_folded) {
+    if (is_small(value)) {
+      const uint64_t hash = hash_bytes(value.data(), value.byte_size());
+      const auto next = static_cast<int>(program_.steps().size());
+      const int first = first_constants_.find_or_add(
+          hash, next, [&](int id) { return identical(program_.steps()[id].outputs[0].value, value); });
+      if (first != next) return program_.steps()[first].output();
+    }
+    return program_
+        .add({.kind = StepKind::constant,
+              .outputs = {{value.dtype(), value.shape(), value}},
+              .is_folded = is_folded})
+        .output();
   }
 
   /// `view`, pointed at the variable as the node `write` left it, or at its first value if that is -1.
   Value version(Value view, int variable, int write) const {
-    view.step = write < 0 ? values_.at(variable)[0].step : writes_.at(write);
+    view.step = holders_.at(write < 0 ? variable : write);
     view.output =
         static_cast<int>(std::ranges::find(view.step->variables, variable) - view.step->variables.begin());
     return view;
   }
 
-  std::vector<Value> inputs_of(const NodeRecord& node) const {
-    std::vector<Value> inputs;
-    for (const Edge edge : node.inputs) {
-      Value value = value_of(edge);
-      const int variable = variable_of(value);
-      if (std::ssize(inputs) < node.write_count) {
-        if (variable < 0) fail("cannot write to a variable that is fed");
-        const auto last = last_writes_.find(variable);
-        value = version(value, variable, last == last_writes_.end() ? -1 : last->second);
-      } else if (variable >= 0) {
-        value = version(value, variable, versions_.last_write_before(node.id, variable));
-      }
-      inputs.push_back(std::move(value));
+  Value input_of(const Entry& entry, int index) const {
+    const Value& value = values_[outline_.inputs_of(entry)[index].value];
+    const int variable = variable_of(value);
+    if (index < entry.write_count) {
+      if (variable < 0) fail("cannot write to a variable that is fed");
+      const auto last = last_writes_.find(variable);
+      return version(value, variable, last == last_writes_.end() ? -1 : last->second);
     }
-    return inputs;
+    return variable < 0 ? value
+                        : version(value, variable, outline_.versions.last_write_before(entry.id, variable));
   }
 
-  std::vector<Value> outputs_of(const NodeRecord& node) {
-    const OpDef& op = *node.op;
-    if (op.kind == OpKind::no_op) return {};
-    if (op.kind == OpKind::variable) {
-      check_outputs(node.outputs);
-      return {program_.add({.kind = StepKind::variable, .outputs = node.outputs, .variables = {node.id}})
-                  .output()};
-    }
+  /// The first node in `table` with the same op and attributes, whose inputs each `match` the node's; or
+  /// null.
+  template <class Hash, class Match>
+  const Entry* earlier_alike(Originals& table, const Entry& entry, const Hash& hash_input,
+                             const Match& match) {
+    uint64_t hash = std::hash<const Attrs*>()(entry.attrs);
+    for (int index = 0; index < entry.input_count; ++index)
+      hash = hash * 0x9E3779B97F4A7C15 + hash_input(index);
+    const auto own = static_cast<int>(&entry - outline_.nodes.data());
+    const int first = table.find_or_add(mix_hash(0, hash), own, [&](int place) {
+      const Entry& other = outline_.nodes[place];
+      bool is_alike = other.attrs == entry.attrs && other.input_count == entry.input_count &&
+                      other.output_count == entry.output_count && other.decides >= entry.decides;
+      for (int index = 0; is_alike && index < entry.input_count; ++index)
+        is_alike = match(index, input_of(other, index));
+      return is_alike;
+    });
+    return first == own ? nullptr : &outline_.nodes[first];
+  }
 
-    Step step{.op = &op,
-              .attrs = &node.attrs,
-              .type = std::string(op.type),
-              .inputs = inputs_of(node),
-              .nodes = {node.id}};
-    const std::vector<TensorInfo> infos = step.input_infos();
-    for (size_t index = 0; index < infos.size(); ++index) {
-      if (node.uses[index] == InputUse::constant && !infos[index].value) {
-        fail("input {} decides a shape, so it must be known before its stage is planned", index);
-      }
-    }
-    step.outputs = op.infer({op.type, node.attrs, infos});
-    if (op.kind == OpKind::view) return {view_of(step.inputs[0], step.outputs[0].shape)};
+  /// An earlier node that computes the same.
+  const Entry* duplicate_of(const Entry& entry) {
+    if (!options_.rewrite || !is_pure(*entry.op)) return nullptr;
+    return earlier_alike(
+        first_nodes_, entry,
+        [&](int index) { return inputs_[index].step->id * uint64_t{16} + inputs_[index].output; },
+        [&](int index, const Value& other) { return inputs_[index] == other; });
+  }
 
-    if (step.outputs.size() != node.outputs.size()) fail("its shape rule changed the number of outputs");
-    check_outputs(step.outputs);
-    const bool has_values =
-        !step.outputs.empty() && std::ranges::all_of(step.outputs, [](const TensorInfo& output) {
-          return static_cast<bool>(output.value);
+  /// An earlier node whose outputs have the same dtypes and shapes, as in another layer of the same size.
+  const Entry* twin_of(const Entry& entry) {
+    const auto telling_constant = [&](int index, const Value& input) -> const Step* {
+      const bool tells =
+          input.step->kind == StepKind::constant &&
+          (outline_.inputs_of(entry)[index].use == InputUse::constant || !is_floating(input.dtype()));
+      return tells ? input.step : nullptr;
+    };
+    // The others are folded, or have outputs of their own kind.
+    if (entry.write_count > 0 || entry.input_count == 0 ||
+        !(entry.op->prepare || entry.op->kind == OpKind::view) ||
+        std::ranges::all_of(inputs_,
+                            [](const Value& input) { return input.step->kind == StepKind::constant; }))
+      return nullptr;
+    const Entry* twin = earlier_alike(
+        first_shapes_, entry,
+        [&](int index) {
+          const Value& input = inputs_[index];
+          return input.shape.size() * uint64_t{8} + input.shape.rank() +
+                 std::hash<const Step*>()(telling_constant(index, input));
+        },
+        [&](int index, const Value& other) {
+          const Value& input = inputs_[index];
+          return input.shape == other.shape && input.dtype() == other.dtype() &&
+                 telling_constant(index, input) == telling_constant(index, other);
         });
-    if (!has_values && !op.prepare) fail("the op has no kernel");
-    if (has_values || should_fold(node, infos, step.outputs)) return fold(step, infos, has_values);
-    return add_computation(node, std::move(step));
+    const auto is_constant = [](const Value& output) { return output.step->kind == StepKind::constant; };
+    return twin && std::ranges::none_of(outputs_of(*twin), is_constant) ? twin : nullptr;
+  }
+
+  std::vector<TensorInfo> infer(const Entry& entry) {
+    infos_.clear();
+    for (size_t index = 0; const Value& input : inputs_) {
+      infos_.push_back({input.dtype(), input.shape, input.constant()});
+      if (outline_.inputs_of(entry)[index].use == InputUse::constant && !infos_.back().value)
+        fail("input {} decides a shape, so it must be known before its stage is planned", index);
+      ++index;
+    }
+    std::vector<TensorInfo> outputs = entry.op->infer({entry.op->type, *entry.attrs, infos_});
+    if (std::ssize(outputs) != entry.output_count) fail("its shape rule changed the number of outputs");
+    if (entry.op->kind == OpKind::view) {
+      outputs[0] = {inputs_[0].dtype(), outputs[0].shape.is_known() ? outputs[0].shape : inputs_[0].shape};
+    }
+    check_outputs(outputs);
+    return outputs;
+  }
+
+  void bind_outputs(const Entry& entry) {
+    const OpDef& op = *entry.op;
+    const std::span<Value> values = outputs_of(entry);
+    if (op.kind == OpKind::no_op) return;
+    if (entry.constant) {
+      check_tensor_limit(entry.constant.dtype(), entry.constant.shape());
+      values[0] = add_constant(entry.constant, false);
+      return;
+    }
+    if (op.kind == OpKind::variable) {
+      check_outputs(entry.node->outputs);
+      holders_[entry.id] = &program_.add(
+          {.kind = StepKind::variable, .outputs = entry.node->outputs, .variables = {entry.id}});
+      values[0] = holders_[entry.id]->output();
+      return;
+    }
+
+    inputs_.clear();
+    for (int index = 0; index < entry.input_count; ++index) inputs_.push_back(input_of(entry, index));
+    if (const Entry* original = duplicate_of(entry)) {
+      std::ranges::copy(outputs_of(*original), values.begin());
+      return;
+    }
+    const Entry* twin = twin_of(entry);
+    std::vector<TensorInfo> outputs = twin ? std::vector<TensorInfo>() : infer(entry);
+    if (op.kind == OpKind::view) {
+      values[0] = inputs_[0].as(twin ? outputs_of(*twin)[0].shape : outputs[0].shape);
+      return;
+    }
+    for (const Value& output : twin ? outputs_of(*twin) : std::span<Value>())
+      outputs.push_back({output.dtype(), output.shape});
+    if (!outputs.empty() && std::ranges::all_of(outputs, [](const TensorInfo& output) {
+          return static_cast<bool>(output.value);
+        })) {
+      std::ranges::transform(outputs, values.begin(),
+                             [&](const TensorInfo& output) { return add_constant(output.value, true); });
+      return;
+    }
+    if (!op.prepare) fail("the op has no kernel");
+    Step step{.op = &op,
+              .attrs = entry.attrs,
+              .type = std::string(op.type),
+              .inputs = {std::make_move_iterator(inputs_.begin()), std::make_move_iterator(inputs_.end())},
+              .outputs = std::move(outputs),
+              .nodes = {entry.id},
+              .has_open_shape = entry.has_open_shape};
+    if (should_fold(entry, step)) {
+      std::ranges::transform(evaluate(op, {op.type, *entry.attrs, step.input_infos(), step.outputs}),
+                             values.begin(), [&](const Tensor& value) { return add_constant(value, true); });
+      return;
+    }
+    Step& added = add_computation(entry, std::move(step));
+    for (int index = 0; index < std::min(std::ssize(values), std::ssize(added.outputs)); ++index)
+      values[index] = added.output(index);
   }
 
   static void check_outputs(const std::vector<TensorInfo>& outputs) {
@@ -132,84 +240,71 @@ class Binder {
     }
   }
 
-  static Value view_of(Value source, const Shape& shape) {
-    if (shape.is_known()) source.shape = shape;
-    check_tensor_limit(source.dtype(), source.shape);
-    return source;
-  }
-
-  bool should_fold(const NodeRecord& node, const std::vector<TensorInfo>& inputs,
-                   const std::vector<TensorInfo>& outputs) const {
-    if (node.op->kind != OpKind::pure && node.op->kind != OpKind::rearranges) return false;
-    const bool gives_reals = !outputs.empty() && is_floating(outputs[0].dtype);
-    if (gives_reals && !selection_.fold_reals && !selection_.deciding_nodes.contains(node.id)) return false;
-    const bool can_be_steady = gives_reals && !node.op->can_fail;
+  bool should_fold(const Entry& entry, const Step& step) const {
+    if (!is_pure(*step.op)) return false;
+    const bool gives_reals = !step.outputs.empty() && is_floating(step.outputs[0].dtype);
+    // Then reals are computed where they can be watched.
+    if (gives_reals && options_.check_numerics && !entry.decides) return false;
+    const bool can_be_steady = gives_reals && !step.op->can_fail;
     int64_t largest = largest_folded_constant;
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      if (node.uses[index] == InputUse::shape) continue;
-      if (!inputs[index].value) return false;
-      if (!can_be_steady) largest = std::max(largest, inputs[index].value.size());
+    for (size_t index = 0; const Value& input : step.inputs) {
+      if (outline_.inputs_of(entry)[index++].use == InputUse::shape) continue;
+      if (input.step->kind != StepKind::constant) return false;
+      if (!can_be_steady) largest = std::max(largest, input.shape.size());
     }
-    return selection_.deciding_nodes.contains(node.id) ||
-           std::ranges::all_of(outputs,
-                               [&](const TensorInfo& output) { return output.shape.size() <= largest; });
+    return entry.decides ||
+           (!is_excerpt(step) && std::ranges::all_of(step.outputs, [&](const TensorInfo& output) {
+             return output.shape.size() <= largest;
+           }));
   }
 
-  std::vector<Value> fold(const Step& step, const std::vector<TensorInfo>& inputs, bool has_values) {
-    std::vector<Value> values;
-    if (has_values) {
-      for (const TensorInfo& output : step.outputs) values.push_back(add_constant(output.value));
-    } else {
-      for (const Tensor& value : evaluate(*step.op, {step.type, *step.attrs, inputs, step.outputs})) {
-        values.push_back(add_constant(value));
-        values.back().step->is_folded = true;
-      }
-    }
-    return values;
-  }
-
-  std::vector<Value> add_computation(const NodeRecord& node, Step step) {
-    if (node.write_count > 0) {
+  Step& add_computation(const Entry& entry, Step&& step) {
+    if (entry.write_count > 0) {
       step.outputs = step.input_infos();
-      step.outputs.resize(node.write_count);
-      for (int index = 0; index < node.write_count; ++index) {
+      step.outputs.resize(entry.write_count);
+      for (int index = 0; index < entry.write_count; ++index) {
         step.variables.push_back(variable_of(step.inputs[index]));
-        last_writes_[step.variables.back()] = node.id;
+        last_writes_[step.variables.back()] = entry.id;
       }
-      step.overwrites = node.uses[0] == InputUse::overwrite;
+      step.overwrites = outline_.inputs_of(entry)[0].use == InputUse::overwrite;
       step.after = last_write_;
-    } else if (node.op->kind == OpKind::stateful) {
-      const int write = versions_.any_write_before(node.id);
-      step.after = write < 0 ? nullptr : writes_.at(write);
+    } else if (entry.op->kind == OpKind::stateful) {
+      const int write = outline_.versions.any_write_before(entry.id);
+      step.after = write < 0 ? nullptr : holders_.at(write);
     }
     Step& added = program_.add(std::move(step));
-    if (added.is_write()) last_write_ = writes_[node.id] = &added;
-
-    std::vector<Value> values(added.outputs.size());
-    for (size_t index = 0; index < values.size(); ++index)
-      values[index] = added.output(static_cast<int>(index));
-    return values;
+    if (added.is_write()) last_write_ = holders_[entry.id] = &added;
+    return added;
   }
 
-  const Selection& selection_;
-  const Versions& versions_;
+  const Outline& outline_;
+  const SessionOptions& options_;
   Program& program_;
-  std::map<Edge, Value> feeds_;
-  std::unordered_map<int, std::vector<Value>> values_;
-  /// By node, and by variable.
-  std::unordered_map<int, Step*> writes_;
+  /// As the outline numbers them.
+  std::vector<Value> values_;
+  /// By the step's id.
+  Originals first_constants_;
+  /// By the place in the outline.
+  Originals first_nodes_;
+  Originals first_shapes_;
+  /// The steps of variables and of writes, by node.
+  std::unordered_map<int, Step*> holders_;
+  /// By variable.
   std::unordered_map<int, int> last_writes_;
   Step* last_write_ = nullptr;
+  /// Of the node that is being bound.
+  std::vector<Value> inputs_;
+  std::vector<TensorInfo> infos_;
 };
 
 }  // namespace
 
-void bind(const detail::GraphState& graph, const Request& request, const Selection& selection,
-          const Versions& versions, Program& program) {
-  Binder binder(selection, versions, program);
-  binder.bind_feeds(request);
-  for (const int node : selection.nodes) binder.bind_node(graph.nodes[node]);
-  binder.bind_results(request);
+void bind(const Outline& outline, std::span<const Feed> feeds, const SessionOptions& options,
+          Program& program) {
+  Binder binder(outline, options, program);
+  binder.bind_feeds(feeds);
+  for (const Entry& entry : outline.nodes) binder.bind_node(entry);
+  binder.bind_results();
   for (int position = 0; Step & step : program.steps()) step.position = position++;
   program.remove_unused();
 }

@@ -11,29 +11,63 @@ namespace {
 
 class Layout {
  public:
-  Layout(const detail::GraphState& graph, const Request& request, int threads, SessionStore& store)
+  Layout(const detail::GraphState& graph, size_t feed_count, int threads, SessionStore& store)
       : graph_(graph),
-        first_result_(Slot::first_feed + static_cast<int>(request.feeds.size())),
+        first_result_(Slot::first_feed + static_cast<int>(feed_count)),
         threads_(threads),
-        store_(store) {
-    plan_.results.resize(request.fetches.size());
+        store_(store) {}
+
+  Plan lay_out(const std::vector<Step*>& steps) {
+    number_places(steps);
+    for (Step* step : steps) add(*step);
+    return finish();
   }
 
-  void note_fetch(const Step& step) {
-    first_fetches_.try_emplace({step.inputs[0].step, step.inputs[0].output}, step.place);
+ private:
+  struct Place {
+    Slot slot;
+    ArenaLayout::Block block = {};
+    int uses_left = 0;
+    /// The first place in the call at which it is fetched, or -1.
+    int fetch = -1;
+  };
+
+  void number_places(const std::vector<Step*>& steps) {
+    size_t instructions = 0, constants = 0, kept = 0;
+    places_.reserve(steps.size());
+    for (const Step* step : steps) {
+      if (step->id >= std::ssize(first_places_)) first_places_.resize(size_t{2} * step->id + 1);
+      first_places_[step->id] = places_.size();
+      places_.resize(places_.size() + step->outputs.size());
+      instructions +=
+          (step->kind == StepKind::compute && !is_settled(*step)) || step->kind == StepKind::fetch;
+      constants += step->kind == StepKind::constant;
+      kept += step->kept != nullptr;
+      if (step->kind != StepKind::fetch) continue;
+      if (int& fetch = place_of(step->inputs[0]).fetch; fetch < 0) fetch = step->place;
+      plan_.results.emplace_back();
+    }
+    plan_.instructions.reserve(instructions);
+    plan_.constants.reserve(constants);
+    plan_.kept.reserve(kept);
+  }
+
+  /// Whether its value is there, and will never change.
+  static bool is_settled(const Step& step) {
+    return step.kept && step.kept->variables.empty() && step.kept->version == step.kept->source_version();
   }
 
   void add(Step& step) {
-    std::vector<Place>& places = places_[&step];
+    const std::span<Place> places(places_.data() + first_places_[step.id], step.outputs.size());
     switch (step.kind) {
       case StepKind::constant:
-        places = {{{.fixed = plan_.constants.emplace_back(step.outputs[0].value).data()}}};
+        places[0].slot = {.fixed = plan_.constants.emplace_back(step.outputs[0].value).data()};
         count_weights(step.outputs[0].value);
         if (step.is_folded) plan_.own_bytes += step.outputs[0].value.byte_size();
         break;
-      case StepKind::feed: places = {{{.region = Slot::first_feed + step.place}}}; break;
+      case StepKind::feed: places[0].slot = {.region = Slot::first_feed + step.place}; break;
       case StepKind::variable:
-        places = {{{.fixed = stored(step.variables[0]).value.data()}}};
+        places[0].slot = {.fixed = stored(step.variables[0]).value.data()};
         count_weights(stored(step.variables[0]).value);
         break;
       case StepKind::fetch: add_fetch(step); break;
@@ -54,10 +88,11 @@ class Layout {
   }
 
   Plan finish() {
-    plan_.instructions.shrink_to_fit();
     plan_.arena_bytes = plan_.memory.arena_bytes = arena_.size();
-    // An instruction with its slots, operands and kernel.
-    constexpr size_t instruction_bytes = 1536;
+    plan_.memory.weight_bytes = distinct_bytes(weights_);
+    plan_.memory.derived_bytes = distinct_bytes(derived_);
+    // An instruction with its operands and kernel.
+    constexpr size_t instruction_bytes = 1024;
     plan_.own_bytes += plan_.instructions.size() * instruction_bytes;
     const auto by_node = [](const StoredVariable* variable) { return variable->node; };
     for (std::vector<StoredVariable*>* variables : {&plan_.reads, &plan_.writes}) {
@@ -67,71 +102,75 @@ class Layout {
     return std::move(plan_);
   }
 
- private:
-  struct Place {
-    Slot slot;
-    ArenaLayout::Block block = {};
-    int uses_left = 0;
-  };
-
-  Place& place_of(const Value& value) { return places_.at(value.step)[value.output]; }
+  Place& place_of(const Value& value) { return places_[first_places_[value.step->id] + value.output]; }
   StoredVariable& stored(int variable) { return store_.variable(graph_.nodes[variable]); }
 
+  /// The addresses and sizes of tensors, some of them perhaps several times.
+  using Storage = std::vector<std::pair<const void*, size_t>>;
+
   void count_weights(const Tensor& value) {
-    if (counted_.insert(detail::Shelf::identity(value)).second)
-      plan_.memory.weight_bytes += static_cast<int64_t>(value.byte_size());
+    weights_.emplace_back(detail::Shelf::identity(value), value.byte_size());
+  }
+
+  static int64_t distinct_bytes(Storage& storage) {
+    std::ranges::sort(storage);
+    int64_t bytes = 0;
+    for (size_t index = 0; index < storage.size(); ++index) {
+      if (index + 1 == storage.size() || storage[index + 1].first != storage[index].first)
+        bytes += static_cast<int64_t>(storage[index].second);
+    }
+    return bytes;
   }
 
   Instruction& start_instruction(const Step& step) {
     Instruction& instruction = plan_.instructions.emplace_back();
     instruction.type = step.type;
-    instruction.nodes = step.nodes;
-    std::ranges::sort(instruction.nodes);
-    instruction.nodes.erase(std::unique(instruction.nodes.begin(), instruction.nodes.end()),
-                            instruction.nodes.end());
-    instruction.nodes.shrink_to_fit();
+    NodeIds nodes = step.nodes;
+    std::ranges::sort(nodes);
+    instruction.nodes.append(std::span(nodes.begin(), std::unique(nodes.begin(), nodes.end())));
     instruction.input_count = step.inputs.size();
-    instruction.slots.reserve(step.inputs.size() + step.outputs.size());
     instruction.operands.reserve(step.inputs.size() + step.outputs.size());
-    for (const Value& input : step.inputs) {
-      instruction.slots.push_back(place_of(input).slot);
-      instruction.operands.push_back({input.dtype(), input.shape});
-    }
-    plan_.most_slots = std::max(plan_.most_slots, step.inputs.size() + step.outputs.size() + 1);
+    for (const Value& input : step.inputs)
+      instruction.operands.push_back({place_of(input).slot, input.dtype(), input.shape});
+    plan_.most_operands = std::max(plan_.most_operands, step.inputs.size() + step.outputs.size() + 1);
     return instruction;
   }
 
   void add_fetch(const Step& step) {
-    if (place_of(step.inputs[0]).slot.region == first_result_ + step.place) {
-      plan_.results[step.place] = {step.inputs[0].dtype(), step.inputs[0].shape};
-      return;
-    }
+    const TensorInfo& result = plan_.results[step.place] = {step.inputs[0].dtype(), step.inputs[0].shape};
+    if (place_of(step.inputs[0]).slot.region == first_result_ + step.place) return;
     Instruction& instruction = start_instruction(step);
-    const TensorInfo& result = plan_.results[step.place] = instruction.operands[0];
     instruction.type = "Fetch";
-    instruction.slots.push_back({.region = first_result_ + step.place});
-    instruction.operands.push_back(result);
+    instruction.operands.push_back({{.region = first_result_ + step.place}, result.dtype, result.shape});
     instruction.kernel.run = [dtype = result.dtype, count = result.shape.size()](const Buffers& data) {
       copy_elements(dtype, data.inputs[0], data.outputs[0], count);
     };
   }
 
-  void add_computation(const Step& step, std::vector<Place>& places) {
+  void add_kept(const Step& step, Place& place) {
+    DerivedValue& derived = *plan_.kept.emplace_back(step.kept);
+    const TensorInfo& form = step.outputs[0];
+    place.slot = {.fixed = store_.data_of(derived, form)};
+    derived_.emplace_back(place.slot.fixed, derived.value.byte_size());
+    if (step.has_open_shape) plan_.own_bytes += derived.value.byte_size();
+    for (const Tensor& source : derived.preparation.sources) {
+      if (source && !derived.replaces_constant) count_weights(source);
+    }
+    if (is_settled(step)) return;
     Instruction& instruction = start_instruction(step);
+    instruction.derived = &derived;
+    instruction.operands.push_back({place.slot, form.dtype, form.shape});
+  }
+
+  void add_computation(Step& step, std::span<Place> places) {
     try {
-      if (!step.recipe) instruction.kernel = step.op ? step.prepare() : step.kernel;
-      if (step.recipe) {
-        instruction.derived = store_.derived(step.recipe, step.outputs[0], step.kernel);
-        for (const Tensor& constant : step.recipe->constants) {
-          if (!step.recipe->undo) count_weights(constant);
-        }
-        if (counted_.insert(instruction.derived->value.data()).second)
-          plan_.memory.derived_bytes += static_cast<int64_t>(instruction.derived->value.byte_size());
-      }
+      if (step.kept) return add_kept(step, places[0]);
+      Instruction& instruction = start_instruction(step);
+      instruction.kernel = step.op ? step.prepare() : std::move(step.kernel);
       for (size_t index = 0; index < step.outputs.size(); ++index) {
-        places.push_back(place_output(step, index, instruction));
-        instruction.slots.push_back(places.back().slot);
-        instruction.operands.push_back({step.outputs[index].dtype, step.outputs[index].shape});
+        places[index] = place_output(step, index, places[index].fetch);
+        instruction.operands.push_back(
+            {places[index].slot, step.outputs[index].dtype, step.outputs[index].shape});
       }
       place_scratch(instruction);
       const uint64_t bytes = arena_.size() + plan_.string_count * sizeof(std::string);
@@ -144,21 +183,19 @@ class Layout {
                        (step.op && (step.op->kind == OpKind::random || step.op->kind == OpKind::stateful));
   }
 
-  Place place_output(const Step& step, size_t index, const Instruction& instruction) {
-    if (instruction.derived) return {{.fixed = instruction.derived->value.data()}};
+  Place place_output(const Step& step, size_t index, int fetch) {
     if (step.is_write())
       return {{.fixed = plan_.writes.emplace_back(&stored(step.variables[index]))->value.data()}};
 
     const TensorInfo& output = step.outputs[index];
     if (size_of(output.dtype) == 0) fail("cannot compute with the type {}", output.dtype);
     if (output.dtype == DType::string) {
-      const Slot slot{Slot::strings, plan_.string_count * sizeof(std::string)};
+      const Slot slot{.region = Slot::strings, .offset = plan_.string_count * sizeof(std::string)};
       plan_.string_count += output.shape.size();
       return {slot};
     }
     // What is fetched is computed where the caller gets it.
-    if (const auto fetch = first_fetches_.find({&step, index}); fetch != first_fetches_.end())
-      return {{.region = first_result_ + fetch->second}};
+    if (fetch >= 0) return {{.region = first_result_ + fetch}};
     for (const auto& [written, read] : step.in_place) {
       const Value& input = step.inputs[read];
       Place& old = place_of(input);
@@ -169,7 +206,7 @@ class Layout {
     }
     const ArenaLayout::Block block =
         arena_.take(checked_product(output.shape.size(), static_cast<int64_t>(size_of(output.dtype))));
-    return {{Slot::arena, static_cast<size_t>(block.offset)}, block};
+    return {{.region = Slot::arena, .offset = static_cast<size_t>(block.offset)}, block};
   }
 
   void place_scratch(Instruction& instruction) {
@@ -198,23 +235,19 @@ class Layout {
   SessionStore& store_;
   Plan plan_;
   ArenaLayout arena_;
-  std::unordered_map<const Step*, std::vector<Place>> places_;
-  /// The place in the call, by step and output.
-  std::map<std::pair<const Step*, size_t>, int> first_fetches_;
+  /// One for each output. Those of a step begin at `first_places_[id]`.
+  std::vector<Place> places_;
+  std::vector<size_t> first_places_;
   std::unordered_set<const uint64_t*> streams_;
-  std::unordered_set<const void*> counted_;
+  Storage weights_;
+  Storage derived_;
 };
 
 }  // namespace
 
-Plan lay_out(const detail::GraphState& graph, const Request& request, const std::vector<Step*>& steps,
-             int threads, SessionStore& store) {
-  Layout layout(graph, request, threads, store);
-  for (const Step* step : steps) {
-    if (step->kind == StepKind::fetch) layout.note_fetch(*step);
-  }
-  for (Step* step : steps) layout.add(*step);
-  return layout.finish();
+Plan lay_out(const detail::GraphState& graph, size_t feed_count, const std::vector<Step*>& steps, int threads,
+             SessionStore& store) {
+  return Layout(graph, feed_count, threads, store).lay_out(steps);
 }
 
 }  // namespace gradweave::plan

@@ -12,6 +12,13 @@ namespace gradweave::plan {
 /// A value that is folded lives in its plan. Larger reals are left to be steady values, which plans share.
 inline constexpr int64_t largest_folded_constant = 16'384;
 
+/// Whether a constant is worth comparing with others. Larger ones are seldom equal.
+inline bool is_small(const Tensor& constant) {
+  return constant.dtype() != DType::string && constant.byte_size() <= 256;
+}
+
+inline bool is_pure(const OpDef& op) { return op.kind == OpKind::pure || op.kind == OpKind::rearranges; }
+
 struct Selection {
   /// The nodes that the run needs, inputs first.
   std::vector<int> nodes;
@@ -22,11 +29,12 @@ struct Selection {
   std::unordered_set<size_t> deciding_feeds;
   /// The targets, with each NoOp replaced by what it groups.
   std::vector<int> targets;
-  /// If false, reals are folded only to decide a shape, and otherwise computed where they can be watched.
-  bool fold_reals = true;
 };
 
-/// Checks the feeds, and finds what the fetches and targets need.
+/// Throws unless each feed has its tensor's dtype and shape.
+void check_feeds(const detail::GraphState& graph, const Request& request);
+
+/// Finds what the fetches and targets need.
 Selection prune(const detail::GraphState& graph, const Request& request);
 
 /// Whether the node is a loop, a branch, or an op that has only a shape rule, which needs its inputs' values.
@@ -63,19 +71,23 @@ class Versions {
   std::unordered_map<int, Writes> through_;
 };
 
-/// Makes the steps: infers every shape from the feeds', folds constants, and sees through views.
-void bind(const detail::GraphState& graph, const Request& request, const Selection& selection,
-          const Versions& versions, Program& program);
+std::shared_ptr<Outline> make_outline(const detail::GraphState& graph, const Request& request);
 
-/// Makes one step of pure steps that compute the same.
-void merge_duplicates(Program& program);
+/// Makes the steps: infers every shape from the feeds', folds constants, sees through views, and makes one
+/// step of pure nodes that compute the same.
+void bind(const Outline& outline, std::span<const Feed> feeds, const SessionOptions& options,
+          Program& program);
 
 /// Runs the ops' hooks.
-void rewrite(Program& program);
+void rewrite(Program& program, SessionStore& store);
 
-/// Puts one step with a recipe in the place of each steady value that the rest of the run computes with.
-/// `steps` are in order, and classified.
-void keep_steady_values(Program& program, const std::vector<Step*>& steps);
+/// Whether the step only cuts a part of a plan's own size out of a constant or a variable, such as the first
+/// rows of a table of positions. That is neither folded nor kept, or each plan would hold a copy.
+bool is_excerpt(const Step& step);
+
+/// Puts one step in the place of each steady value that the rest of the run computes with, and has the store
+/// keep its result. `steps` are in order, and classified.
+void keep_steady_values(Program& program, const std::vector<Step*>& steps, SessionStore& store);
 
 /// The living steps, inputs first and writes as late as can be. Renumbers their positions.
 std::vector<Step*> order(Program& program);
@@ -83,8 +95,8 @@ std::vector<Step*> order(Program& program);
 /// Copies the old value of a variable wherever it is read after being overwritten.
 std::vector<Step*> keep_old_values(Program& program, const std::vector<Step*>& steps);
 
-/// Sets up the kernels and gives each value its place.
-Plan lay_out(const detail::GraphState& graph, const Request& request, const std::vector<Step*>& steps,
-             int threads, SessionStore& store);
+/// Sets up the kernels, or takes them from the steps, and gives each value its place.
+Plan lay_out(const detail::GraphState& graph, size_t feed_count, const std::vector<Step*>& steps, int threads,
+             SessionStore& store);
 
 }  // namespace gradweave::plan

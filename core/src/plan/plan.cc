@@ -1,29 +1,23 @@
-#include "plan/passes.h"
+#include "plan/outline.h"
 
 namespace gradweave::plan {
 
 std::shared_ptr<const Plan> make_plan(const detail::GraphState& graph, const Request& request,
-                                      const SessionOptions& options, SessionStore& store) {
-  Selection selection = prune(graph, request);
-  if (std::optional<Stage> stage = first_stage(graph, request, selection)) {
-    auto plan = std::make_shared<Plan>(
-        *make_plan(graph, {request.feeds, request.fed, stage->fetches, stage->targets}, options, store));
-    plan->stage = std::move(stage);
-    return plan;
-  }
-  selection.fold_reals = !options.check_numerics;
+                                      const SessionOptions& options, SessionStore& store,
+                                      std::shared_ptr<const Outline> outline) {
+  check_feeds(graph, request);
+  if (!outline) outline = make_outline(graph, request);
   Program program;
-  bind(graph, request, selection, Versions(graph, selection), program);
-  if (options.rewrite) {
-    merge_duplicates(program);
-    rewrite(program);
-  }
+  plan::bind(*outline, request.feeds, options, program);
+  if (options.rewrite) rewrite(program, store);
   const std::vector<Step*> steps = keep_old_values(program, order(program));
 
-  auto plan = std::make_shared<Plan>(lay_out(graph, request, steps, options.threads, store));
-  for (const size_t place : selection.deciding_feeds) {
+  auto plan = std::make_shared<Plan>(lay_out(graph, request.feeds.size(), steps, options.threads, store));
+  for (const size_t place : outline->deciding_feeds) {
     plan->fixed_feeds.emplace_back(place, request.feeds[place].value.clone());
   }
+  plan->stage = outline->stage ? &*outline->stage : nullptr;
+  plan->outline = std::move(outline);
   return plan;
 }
 

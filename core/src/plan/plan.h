@@ -1,6 +1,7 @@
 // A finished plan: kernels in order, and where each finds its data. Plans never change.
 #pragma once
 
+#include "core/program.h"
 #include "run/session_store.h"
 
 namespace gradweave::plan {
@@ -13,19 +14,35 @@ struct Request {
   std::span<const int> targets;
 };
 
+/// Whether plans are made for each value of such a feed if it decides a shape. Others cut the run into
+/// stages.
+inline bool may_be_shape(const Tensor& fed) {
+  return (fed.dtype() == DType::int32 || fed.dtype() == DType::int64) &&
+         fed.size() <= detail::largest_tracked_value;
+}
+
 /// An address: `fixed`, or `offset` bytes into one of the run's regions.
 struct Slot {
   enum Region : int { none = -1, arena, strings, first_feed };  // the results follow the feeds
 
   int region = none;
-  size_t offset = 0;
-  void* fixed = nullptr;
+  union {
+    size_t offset = 0;
+    void* fixed;
+  };
+};
+
+struct Operand {
+  Slot slot;
+  DType dtype;
+  /// For errors, profiles and checks.
+  Shape shape;
 };
 
 struct Instruction {
   Kernel kernel;
   /// Inputs, then outputs.
-  std::vector<Slot> slots;
+  std::vector<Operand> operands;
   size_t input_count = 0;
   size_t scratch_offset = 0;
   size_t worker_scratch_offset = 0;
@@ -33,12 +50,11 @@ struct Instruction {
   uint64_t random_key = 0;
   const uint64_t* random_counter = nullptr;
   /// If set, the output is this value, which is computed only when it is stale. There is no kernel then.
-  std::shared_ptr<DerivedValue> derived;
+  DerivedValue* derived = nullptr;
 
   // For errors, profiles and checks.
   std::string type;
-  std::vector<int> nodes;
-  std::vector<TensorInfo> operands;
+  NodeIds nodes;
 };
 
 /// Loops, branches and shapes that depend on data cut a run into stages. Each is an ordinary plan, whose
@@ -63,6 +79,8 @@ struct Stage {
   bool has_state = false;
 };
 
+struct Outline;
+
 struct Plan {
   std::vector<Instruction> instructions;
   size_t arena_bytes = 0;
@@ -70,9 +88,10 @@ struct Plan {
   size_t own_bytes = 0;
   ProfileMemory memory;
   size_t string_count = 0;
-  size_t most_slots = 0;
+  size_t most_operands = 0;
   std::vector<TensorInfo> results;
   std::vector<Tensor> constants;
+  std::vector<std::shared_ptr<DerivedValue>> kept;
 
   /// The variables that must have a value as the run begins.
   std::vector<StoredVariable*> reads;
@@ -83,10 +102,13 @@ struct Plan {
   /// The feeds that decide shapes, by place, with the values that this plan was made for.
   std::vector<std::pair<size_t, Tensor>> fixed_feeds;
   /// Set if the plan gives the stage's fetches, and not yet the request's.
-  std::optional<Stage> stage;
+  const Stage* stage = nullptr;
+  std::shared_ptr<const Outline> outline;
 };
 
+/// It is quicker with the `outline` of a plan for the same request at other shapes.
 std::shared_ptr<const Plan> make_plan(const detail::GraphState& graph, const Request& request,
-                                      const SessionOptions& options, SessionStore& store);
+                                      const SessionOptions& options, SessionStore& store,
+                                      std::shared_ptr<const Outline> outline = nullptr);
 
 }  // namespace gradweave::plan

@@ -6,8 +6,8 @@ namespace gradweave::plan {
 namespace {
 
 bool is_unused(const Step& step) {
-  return step.alive && !step.is_needed() &&
-         std::ranges::all_of(step.use_counts, [](int count) { return count == 0; });
+  return step.alive && std::ranges::all_of(step.use_counts, [](int count) { return count == 0; }) &&
+         !step.is_needed();
 }
 
 bool still_reads(const Step& reader, size_t index, const Value& value) {
@@ -15,11 +15,6 @@ bool still_reads(const Step& reader, size_t index, const Value& value) {
 }
 
 }  // namespace
-
-DType Value::dtype() const { return step->outputs[output].dtype; }
-bool Value::has_one_use() const { return step->use_counts[output] == 1; }
-
-bool Value::is_steady() const { return step->steady_steps >= 0; }
 
 Tensor Value::constant() const {
   if (step->kind != StepKind::constant) return {};
@@ -41,7 +36,7 @@ std::vector<TensorInfo> Step::input_infos() const {
 
 Kernel Step::prepare() const { return op->prepare({type, *attrs, input_infos(), outputs}); }
 
-Step& Program::add(Step step) {
+Step& Program::add(Step&& step) {
   step.id = static_cast<int>(steps_.size());
   Step& added = steps_.emplace_back(std::move(step));
   added.use_counts.resize(added.outputs.size());
@@ -53,7 +48,7 @@ Step& Program::add(Step step) {
 void Program::record_uses(Step& step) {
   for (size_t index = 0; const Value& input : step.inputs) {
     ++input.step->use_counts[input.output];
-    input.step->uses.emplace_back(&step, index++);
+    input.step->uses.push_back({&step, index++});
   }
 }
 
@@ -63,24 +58,24 @@ void Program::set_input(Step& step, size_t index, const Value& source) {
   input.step = source.step;
   input.output = source.output;
   ++source.step->use_counts[source.output];
-  source.step->uses.emplace_back(&step, index);
+  source.step->uses.push_back({&step, index});
 }
 
 void Program::redirect(const Value& old, const Value& replacement) {
-  // A copy, since the replacement may be another output of the same step.
-  for (const auto& [reader, index] : std::vector(old.step->uses)) {
+  // The list grows if the replacement is another output of the same step.
+  for (size_t use = 0, count = old.step->uses.size(); use < count; ++use) {
+    const auto [reader, index] = old.step->uses[use];
     if (still_reads(*reader, index, old)) set_input(*reader, index, replacement);
   }
 }
 
-std::vector<int> Program::remove(Step& step) {
-  std::vector<int> nodes;
-  std::vector<Step*> pending{&step};
+NodeIds Program::remove(Step& step) {
+  NodeIds nodes;
+  SmallVector<Step*, 8> pending{&step};
   step.alive = false;
   while (!pending.empty()) {
-    const Step& removed = *pending.back();
-    pending.pop_back();
-    nodes.insert(nodes.end(), removed.nodes.begin(), removed.nodes.end());
+    const Step& removed = *pending.pop_back();
+    nodes.append(removed.nodes);
     for (const Value& input : removed.inputs) {
       --input.step->use_counts[input.output];
       if (!is_unused(*input.step)) continue;
@@ -91,12 +86,12 @@ std::vector<int> Program::remove(Step& step) {
   return nodes;
 }
 
-std::vector<int> Program::remove_if_unused(Step& step) {
-  return is_unused(step) ? remove(step) : std::vector<int>();
-}
+NodeIds Program::remove_if_unused(Step& step) { return is_unused(step) ? remove(step) : NodeIds(); }
 
 void Program::remove_unused() {
-  for (Step& step : steps_) remove_if_unused(step);
+  for (Step& step : steps_) {
+    if (is_unused(step)) remove(step);
+  }
 }
 
 void Program::verify() const {
@@ -120,11 +115,16 @@ void Program::verify() const {
   }
 }
 
-std::vector<Step*> Program::readers(const Value& value) {
-  std::vector<Step*> found;
-  std::unordered_set<const Step*> seen;
+SmallVector<Step*, 4> Program::readers(const Value& value) {
+  constexpr size_t most_searched = 32;
+  const bool has_many = value.step->uses.size() > most_searched;
+  SmallVector<Step*, 4> found;
+  std::optional<std::unordered_set<const Step*>> seen;
+  if (has_many) seen.emplace();
   for (const auto& [reader, index] : value.step->uses) {
-    if (still_reads(*reader, index, value) && seen.insert(reader).second) found.push_back(reader);
+    if (still_reads(*reader, index, value) &&
+        (has_many ? seen->insert(reader).second : std::ranges::count(found, reader) == 0))
+      found.push_back(reader);
   }
   return found;
 }

@@ -16,19 +16,10 @@ using detail::NodeRecord;
 /// For each selected node, the node that first needed it, or -1 if the caller asked for it.
 using NeededBy = std::unordered_map<int, int>;
 
-std::map<Edge, size_t> check_feeds(const GraphState& graph, const Request& request) {
+std::map<Edge, size_t> places_of_feeds(const GraphState& graph, const Request& request) {
   std::map<Edge, size_t> places;
-  for (size_t place = 0; place < request.feeds.size(); ++place) {
-    const Edge edge = request.fed[place];
-    const Tensor& value = request.feeds[place].value;
-    const TensorInfo& wanted = graph.info(edge);
-    if (value.dtype() != wanted.dtype) {
-      fail("{}: needs {}, but was fed {}", graph.describe(edge.node), wanted.dtype, value.dtype());
-    }
-    if (!wanted.shape.is_compatible_with(value.shape())) {
-      fail("{}: needs the shape {}, but was fed {}", graph.describe(edge.node), wanted.shape, value.shape());
-    }
-    if (!places.emplace(edge, place).second) fail("{}: is fed twice", graph.describe(edge.node));
+  for (size_t place = 0; const Edge edge : request.fed) {
+    if (!places.emplace(edge, place++).second) fail("{}: is fed twice", graph.describe(edge.node));
   }
   return places;
 }
@@ -171,9 +162,23 @@ std::vector<int> ungroup(const GraphState& graph, std::span<const int> targets, 
 
 }  // namespace
 
+void check_feeds(const GraphState& graph, const Request& request) {
+  for (size_t place = 0; place < request.feeds.size(); ++place) {
+    const Edge edge = request.fed[place];
+    const Tensor& value = request.feeds[place].value;
+    const TensorInfo& wanted = graph.info(edge);
+    if (value.dtype() != wanted.dtype) {
+      fail("{}: needs {}, but was fed {}", graph.describe(edge.node), wanted.dtype, value.dtype());
+    }
+    if (!wanted.shape.is_compatible_with(value.shape())) {
+      fail("{}: needs the shape {}, but was fed {}", graph.describe(edge.node), wanted.shape, value.shape());
+    }
+  }
+}
+
 Selection prune(const GraphState& graph, const Request& request) {
   Selection selection;
-  selection.feeds = check_feeds(graph, request);
+  selection.feeds = places_of_feeds(graph, request);
   const NeededBy needed_by = walk_back(graph, request, selection.feeds);
   for (const auto& [node, reader] : needed_by) selection.nodes.push_back(node);
   std::ranges::sort(selection.nodes);

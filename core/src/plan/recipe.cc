@@ -1,34 +1,29 @@
 #include "plan/recipe.h"
 
 #include "core/arithmetic.h"
-#include "plan/passes.h"
+#include "plan/originals.h"
 #include "tensor/shelf.h"
 
 namespace gradweave::plan {
-namespace {
 
-/// Each plan has its own copy of what it has folded.
-bool may_be_folded(const Tensor& constant) { return constant.size() <= largest_folded_constant; }
-
-}  // namespace
+using detail::Shelf;
 
 bool Recipe::operator==(const Recipe& other) const {
-  const auto same = [](const Tensor& a, const Tensor& b) {
-    return detail::Shelf::identity(a) == detail::Shelf::identity(b) || (may_be_folded(a) && identical(a, b));
-  };
-  return structure == other.structure && variables == other.variables && attrs == other.attrs &&
-         std::ranges::equal(constants, other.constants, same);
+  return structure == other.structure && derivations == other.derivations && variables == other.variables &&
+         attrs == other.attrs &&
+         std::ranges::equal(shared_constants, other.shared_constants, {}, Shelf::identity, Shelf::identity) &&
+         std::ranges::equal(copied_constants, other.copied_constants, identical);
 }
 
 uint64_t Recipe::hash() const {
-  uint64_t hash = std::hash<std::string>()(structure);
+  constexpr size_t hashed_bytes = 64;
+  uint64_t hash = hash_bytes(structure.data(), structure.size() * sizeof(int64_t));
   for (const int variable : variables) hash = mix_hash(hash, variable);
-  for (const Tensor& constant : constants) {
-    constexpr size_t hashed_bytes = 64;
-    const void* data = detail::Shelf::identity(constant);
-    hash = mix_hash(hash, may_be_folded(constant) ? hash_text({static_cast<const char*>(data),
-                                                               std::min(constant.byte_size(), hashed_bytes)})
-                                                  : std::hash<const void*>()(data));
+  for (const Tensor& constant : shared_constants)
+    hash = mix_hash(hash, std::hash<const void*>()(Shelf::identity(constant)));
+  for (const Tensor& constant : copied_constants) {
+    if (constant.dtype() != DType::string)
+      hash = mix_hash(hash, hash_bytes(constant.data(), std::min(constant.byte_size(), hashed_bytes)));
   }
   return hash;
 }

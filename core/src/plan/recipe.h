@@ -9,16 +9,16 @@ struct Recipe {
   bool operator==(const Recipe& other) const;
   uint64_t hash() const;
 
-  /// The steps, their shapes and who reads whom, as text.
-  std::string structure;
+  /// The steps, their shapes and who reads whom.
+  std::vector<int64_t> structure;
+  std::string derivations;
   std::vector<Attrs> attrs;
-  /// Large ones are told apart by their addresses, which holding them keeps from being reused.
-  std::vector<Tensor> constants;
+  /// The graph's are told apart by their addresses, and those of which each plan has its own copy by their
+  /// elements.
+  std::vector<Tensor> shared_constants;
+  std::vector<Tensor> copied_constants;
   /// Their nodes.
   std::vector<int> variables;
-  /// If the value is just one large constant in another order: that one, and how to get it back.
-  Tensor rearranged;
-  std::function<Tensor(const Tensor& value)> undo;
 };
 
 }  // namespace gradweave::plan

@@ -1,3 +1,4 @@
+#include <ranges>
 #include <utility>
 
 #include "core/fail.h"
@@ -13,8 +14,7 @@ constexpr int longest_recipe = 32;
 /// inputs.
 bool can_be_kept(const Step& step) {
   if (!step.derivation.empty()) return true;
-  if (!step.op || step.is_needed() || (step.op->kind != OpKind::pure && step.op->kind != OpKind::rearranges))
-    return false;
+  if (!step.op || step.is_needed() || !is_pure(*step.op)) return false;
   int64_t room = largest_folded_constant;
   for (const Value& input : step.inputs) room += input.shape.size();
   return std::ranges::all_of(step.outputs, [&](const TensorInfo& output) {
@@ -50,34 +50,38 @@ Step& Rewriter::add(std::string name, std::vector<Value> inputs, std::vector<Ten
                        .nodes = own_node()});
 }
 
-std::vector<int> Rewriter::own_node() const {
-  return step->nodes.empty() ? step->nodes : std::vector{step->nodes[0]};
-}
+NodeIds Rewriter::own_node() const { return step->nodes.empty() ? NodeIds() : NodeIds{step->nodes[0]}; }
 
 Value Rewriter::constant(const Tensor& value) {
-  return classify(
-             program_.add({.kind = StepKind::constant, .outputs = {{value.dtype(), value.shape(), value}}}))
+  return classify(program_.add({.kind = StepKind::constant,
+                                .outputs = {{value.dtype(), value.shape(), value}},
+                                .is_folded = true}))
       .output();
 }
 
 Value Rewriter::derive(std::string name, const std::string& variant, const Value& source, TensorInfo output,
                        Kernel kernel) {
-  const std::string derivation = fmt::format("{} {} {}", name, variant, source.shape);
-  Step*& known = derived_[{source.step, source.output, derivation}];
-  if (known && known->alive) return known->output();
+  std::string derivation = name + ' ' + variant;
+  // From the back, since a weight's derivations come after its many other uses.
+  for (const Use& use : std::views::reverse(source.step->uses)) {
+    Step& known = *use.reader;
+    if (known.alive && known.derivation == derivation && known.inputs[0] == source) return known.output();
+  }
   Step& added = add(std::move(name), {source}, {std::move(output)}, std::move(kernel));
-  known = &added;
-  added.derivation = derivation;
-
+  added.derivation = std::move(derivation);
   return classify(added).output();
 }
 
 Step& Rewriter::classify(Step& candidate) const {
+  if (!std::ranges::all_of(candidate.inputs, [](const Value& input) { return input.is_steady(); })) {
+    candidate.steady_steps = -1;
+    candidate.is_constant = false;
+    return candidate;
+  }
   bool is_steady =
       candidate.kind == StepKind::constant ||
       (candidate.kind == StepKind::variable && !written_variables_.contains(candidate.variables[0])) ||
-      (candidate.kind == StepKind::compute && std::ranges::all_of(candidate.inputs, &Value::is_steady) &&
-       can_be_kept(candidate));
+      (candidate.kind == StepKind::compute && can_be_kept(candidate));
   int steps = candidate.kind == StepKind::compute ? 1 : 0;
   bool is_constant = candidate.kind != StepKind::variable;
   for (const Value& input : candidate.inputs) {
@@ -95,8 +99,7 @@ void Rewriter::replace(const Value& old, const Value& replacement) {
   const Value from{old.step, old.output, {}};
   const Value to{replacement.step, replacement.output, {}};
   Program::redirect(from, to);
-  const std::vector<int> absorbed = Program::remove_if_unused(*from.step);
-  to.step->nodes.insert(to.step->nodes.end(), absorbed.begin(), absorbed.end());
+  to.step->nodes.append(Program::remove_if_unused(*from.step));
 }
 
 void Rewriter::reimplement(std::string name, std::vector<Value> inputs, Kernel kernel) const {
@@ -107,19 +110,18 @@ void Rewriter::reimplement(std::string name, std::vector<Value> inputs, Kernel k
   Program::record_uses(*step);
   for (const Value& old : old_inputs) {
     --old.step->use_counts[old.output];
-    const std::vector<int> absorbed = Program::remove_if_unused(*old.step);
-    step->nodes.insert(step->nodes.end(), absorbed.begin(), absorbed.end());
+    step->nodes.append(Program::remove_if_unused(*old.step));
   }
 }
 
-void rewrite(Program& program) {
+void rewrite(Program& program, SessionStore& store) {
   Rewriter rewriter(program);
   for (const Phase phase : {Phase::simplify, Phase::combine, Phase::fuse, Phase::chain}) {
     rewriter.phase = phase;
     std::vector<Step*> steps = order(program);
     for (Step* step : steps) rewriter.classify(*step);
     if (phase == Phase::chain) {
-      keep_steady_values(program, steps);
+      keep_steady_values(program, steps, store);
       std::ranges::reverse(steps);
     }
     const auto visit = [&](Step& step) {

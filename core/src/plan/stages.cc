@@ -58,10 +58,7 @@ class StageFinder {
   Dependence of(Edge edge) const {
     const auto feed = selection_.feeds.find(edge);
     if (feed == selection_.feeds.end()) return nodes_.at(edge.node);
-    const Tensor& value = request_.feeds[feed->second].value;
-    const bool may_be_shape = (value.dtype() == DType::int32 || value.dtype() == DType::int64) &&
-                              value.size() <= detail::largest_tracked_value;
-    return {.is_data = !may_be_shape, .varies = true};
+    return {.is_data = !may_be_shape(request_.feeds[feed->second].value), .varies = true};
   }
 
   void classify(const NodeRecord& node) {

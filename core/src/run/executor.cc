@@ -9,7 +9,6 @@
 #include "core/workers.h"
 #include "run/task_clock.h"
 #include "tensor/memory.h"
-#include "tensor/shelf.h"
 
 namespace gradweave {
 namespace {
@@ -20,22 +19,19 @@ using plan::Instruction;
 constexpr size_t small_arena_bytes = 1 << 20;
 
 void invoke(const Instruction& instruction, const Buffers& buffers) {
-  DerivedValue* derived = instruction.derived.get();
+  DerivedValue* derived = instruction.derived;
   if (!derived) return instruction.kernel.run(buffers);
   // The sources cannot change during this run, but other threads may be here for the same reason.
   const uint64_t wanted = derived->source_version();
   if (derived->version == wanted) return;
   const std::lock_guard lock(derived->refresh);
   if (derived->version == wanted) return;
-  derived->compute(buffers);
+  derived->preparation.run(buffers.inputs, derived->value);
   derived->version = wanted;
-  const plan::Recipe& recipe = *derived->recipe;
-  if (recipe.undo && detail::Shelf::clear(recipe.rearranged, std::bind_front(recipe.undo, derived->value)))
-    return_free_memory();
 }
 
 /// The first NaN or Inf as text, or nothing.
-std::string first_non_finite(const TensorInfo& operand, const void* data) {
+std::string first_non_finite(const plan::Operand& operand, const void* data) {
   for (int64_t index = 0, count = is_floating(operand.dtype) ? operand.shape.size() : 0; index < count;
        ++index) {
     const double value = operand.dtype == DType::float32 ? static_cast<const float*>(data)[index]
@@ -110,9 +106,12 @@ void Executor::make_room(const plan::Plan& plan) {
   try {
     needed_bytes_ = std::max(needed_bytes_, plan.arena_bytes);
     if (!arena_ || plan.arena_bytes > arena_bytes_) {
+      // Growing in small steps would leave holes in the heap, while pages that no run touches cost nothing.
+      const size_t ample = arena_ ? 8 * std::min(plan.arena_bytes, small_arena_bytes / 8) : 0;
+      const size_t bytes = std::max(plan.arena_bytes, ample);
       free_arena();
-      arena_ = allocate_anew(plan.arena_bytes);
-      arena_bytes_ = plan.arena_bytes;
+      arena_ = allocate_anew(bytes);
+      arena_bytes_ = bytes;
       mark_usable(arena_.get(), arena_bytes_, false);
     }
     if (strings_.size() < plan.string_count) strings_.resize(plan.string_count);
@@ -126,16 +125,14 @@ void Executor::make_room(const plan::Plan& plan) {
     fail("{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest->nodes[0]),
          largest->operands.back().shape, plan.arena_bytes + plan.string_count * sizeof(std::string));
   }
-  if (addresses_.size() < plan.most_slots) addresses_.resize(plan.most_slots);
+  if (addresses_.size() < plan.most_operands) addresses_.resize(plan.most_operands);
 }
 
 void Executor::expose(const Instruction& instruction, bool usable) {
   std::byte* arena = regions_[plan::Slot::arena];
-  for (size_t index = 0; index < instruction.slots.size(); ++index) {
-    if (instruction.slots[index].region != plan::Slot::arena) continue;
-    const TensorInfo& operand = instruction.operands[index];
-    mark_usable(arena + instruction.slots[index].offset, operand.shape.size() * size_of(operand.dtype),
-                usable);
+  for (const plan::Operand& operand : instruction.operands) {
+    if (operand.slot.region == plan::Slot::arena)
+      mark_usable(arena + operand.slot.offset, operand.shape.size() * size_of(operand.dtype), usable);
   }
   mark_usable(arena + instruction.scratch_offset, instruction.kernel.scratch_bytes, usable);
   for (int worker = 0; worker < worker_count(); ++worker) {
@@ -146,7 +143,8 @@ void Executor::expose(const Instruction& instruction, bool usable) {
 
 Buffers Executor::locate(const Instruction& instruction) {
   size_t count = 0;
-  for (const plan::Slot& slot : instruction.slots) {
+  for (const plan::Operand& operand : instruction.operands) {
+    const plan::Slot& slot = operand.slot;
     addresses_[count++] = slot.region == plan::Slot::none ? slot.fixed : regions_[slot.region] + slot.offset;
   }
   const std::span<void* const> addresses(addresses_.data(), count);
@@ -178,7 +176,7 @@ void Executor::run_watched(const Instruction& instruction, const RunOptions& opt
     entry.team_seconds = entry.seconds - clock->seconds_saved;
   }
   for (const int node : instruction.nodes) entry.nodes.push_back(graph_.nodes[node].name);
-  for (const TensorInfo& output : std::span(instruction.operands).subspan(instruction.input_count)) {
+  for (const plan::Operand& output : std::span(instruction.operands).subspan(instruction.input_count)) {
     entry.output_bytes += output.shape.size() * static_cast<int64_t>(size_of(output.dtype));
   }
   options.profile->add(std::move(entry));

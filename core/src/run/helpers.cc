@@ -15,6 +15,8 @@ using Clock = std::chrono::steady_clock;
 
 /// Longer than most gaps between two loops. After it, the core is left to whoever has been kept from one.
 constexpr auto spin_time = 300us;
+/// While a run is being planned. After a longer wait, the time that waking takes no longer counts.
+constexpr int most_spins = 4;
 
 /// Those of the latest loop. Others stop spinning, so that sessions which take turns do not fight for the
 /// cores.
@@ -55,7 +57,8 @@ void Helpers::Share::wake() {
   if (sleeps != 0 && sleeps.exchange(0) != 0) sleeps.notify_one();
 }
 
-Helpers::Helpers(int workers) : shares_(workers) {
+Helpers::Helpers(int workers, const std::atomic<int>& coming_runs)
+    : shares_(workers), coming_runs_(coming_runs) {
   host_ = std::thread([this, workers] {
   // The host only holds the caller's place among the cores.
 #pragma omp parallel num_threads(workers)
@@ -78,8 +81,11 @@ void Helpers::serve(int worker) {
   Share& own = shares_[worker];
   const auto is_called = [&] { return own.has_tasks() || stops_; };
   while (!stops_) {
-    spin_until([&] { return is_called() || latest_helpers.load(std::memory_order_relaxed) != this; },
-               spin_time);
+    const auto has_waited_enough = [&] {
+      return is_called() || latest_helpers.load(std::memory_order_relaxed) != this;
+    };
+    for (int spins = 1; !spin_until(has_waited_enough, spin_time) && coming_runs_ > 0 && spins < most_spins;)
+      ++spins;
     if (!is_called()) {
       own.sleeps = 1;
       if (!is_called()) own.sleeps.wait(1);

@@ -19,8 +19,9 @@ class Helpers {
  public:
   static constexpr int64_t most_tasks = INT32_MAX;
 
-  /// For so many workers, of which the caller is worker 0.
-  explicit Helpers(int workers);
+  /// For so many workers, of which the caller is worker 0. They wait longer before they sleep while
+  /// `coming_runs` is not 0.
+  Helpers(int workers, const std::atomic<int>& coming_runs);
   ~Helpers();
   Helpers(const Helpers&) = delete;
   Helpers& operator=(const Helpers&) = delete;
@@ -54,6 +55,7 @@ class Helpers {
   int work(int worker);
 
   std::vector<Share> shares_;
+  const std::atomic<int>& coming_runs_;
   alignas(64) std::atomic<int> unfinished_ = 0;
   std::atomic<bool> caller_sleeps_ = false;
   alignas(64) std::atomic<bool> stops_ = false;

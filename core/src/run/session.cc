@@ -59,13 +59,14 @@ struct detail::SessionState {
         executors(*graph, chosen.check_numerics, std::max(chosen.threads, usable_cores())) {}
 
   std::shared_ptr<const plan::Plan> plan_for(const plan::Request& request) {
-    std::shared_ptr<const plan::Plan> plan = plans.find(request);
+    auto [plan, outline] = plans.find(request);
     if (!plan) {
+      const Team::Notice run_follows(team);
       // Under no lock, so that other threads go on serving.
-      plan = plan::make_plan(*graph, request, options, store);
+      plan = plan::make_plan(*graph, request, options, store, std::move(outline));
       plans.add(request, plan);
     }
-    return plan;
+    return std::move(plan);
   }
 
   void run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,

@@ -26,25 +26,41 @@ void SessionStore::with_random_counters(const std::function<void(RandomCounters&
   use(random_counters_);
 }
 
-std::shared_ptr<DerivedValue> SessionStore::derived(const std::shared_ptr<const plan::Recipe>& recipe,
-                                                    const TensorInfo& form, const Kernel& kernel) {
-  const uint64_t key = recipe->hash();
-  const std::lock_guard lock(lock_);
-  for (auto [entry, end] = derived_.equal_range(key); entry != end; ++entry) {
+std::shared_ptr<DerivedValue> SessionStore::find_locked(const plan::Recipe& recipe, uint64_t hash) const {
+  for (auto entry = derived_.lower_bound(hash); entry != derived_.end() && entry->first == hash; ++entry) {
     std::shared_ptr<DerivedValue> shared = entry->second.lock();
-    if (shared && *shared->recipe == *recipe) return shared;
+    if (shared && shared->recipe == recipe) return shared;
   }
+  return nullptr;
+}
+
+std::shared_ptr<DerivedValue> SessionStore::find(const plan::Recipe& recipe) {
+  const uint64_t hash = recipe.hash();
+  const std::lock_guard lock(lock_);
+  return find_locked(recipe, hash);
+}
+
+std::shared_ptr<DerivedValue> SessionStore::keep(plan::Recipe recipe, plan::Preparation preparation) {
+  const uint64_t hash = recipe.hash();
+  const std::lock_guard lock(lock_);
+  if (std::shared_ptr<DerivedValue> shared = find_locked(recipe, hash)) return shared;
   if (derived_.size() >= 2 * derived_after_sweep_) {
     std::erase_if(derived_, [](const auto& entry) { return entry.second.expired(); });
     derived_after_sweep_ = derived_.size();
   }
   auto created = std::make_shared<DerivedValue>();
-  created->recipe = recipe;
-  created->compute = kernel.run;
-  for (const int node : recipe->variables) created->variables.push_back(&variables_.at(node));
-  created->value = Tensor::uninitialized(form.dtype, form.shape);
-  derived_.emplace(key, created);
+  for (const int node : recipe.variables) created->variables.push_back(&variables_[node]);
+  created->recipe = std::move(recipe);
+  created->replaces_constant = preparation.can_replace_source();
+  created->preparation = std::move(preparation);
+  derived_.emplace(hash, created);
   return created;
+}
+
+void* SessionStore::data_of(DerivedValue& derived, const TensorInfo& form) {
+  const std::lock_guard lock(lock_);
+  if (!derived.value) derived.value = Tensor::uninitialized(form.dtype, form.shape);
+  return derived.value.data();
 }
 
 }  // namespace gradweave

@@ -6,6 +6,7 @@
 
 #include "core/session_access.h"
 #include "graph/graph_state.h"
+#include "plan/preparation.h"
 #include "plan/recipe.h"
 
 namespace gradweave {
@@ -20,10 +21,11 @@ struct StoredVariable {
 
 /// A steady value, such as packed weights, shared by all plans that need it.
 struct DerivedValue {
-  std::shared_ptr<const plan::Recipe> recipe;
+  plan::Recipe recipe;
   std::vector<const StoredVariable*> variables;
   Tensor value;
-  std::function<void(const Buffers&)> compute;
+  plan::Preparation preparation;
+  bool replaces_constant = false;
   /// What `source_version` was when `value` was computed.
   std::atomic<uint64_t> version = 0;
   std::mutex refresh;
@@ -41,14 +43,19 @@ class SessionStore {
  public:
   /// Allocates the variable on first use.
   StoredVariable& variable(const detail::NodeRecord& node);
-  /// The recipe's variables must have been allocated.
-  std::shared_ptr<DerivedValue> derived(const std::shared_ptr<const plan::Recipe>& recipe,
-                                        const TensorInfo& form, const Kernel& kernel);
+  /// Null unless a plan holds the recipe's value.
+  std::shared_ptr<DerivedValue> find(const plan::Recipe& recipe);
+  /// As `find`, but adds the value if it is not there.
+  std::shared_ptr<DerivedValue> keep(plan::Recipe recipe, plan::Preparation preparation);
+  /// Allocates the value on first use.
+  void* data_of(DerivedValue& derived, const TensorInfo& form);
   uint64_t& random_counter(uint64_t stream);
   /// Calls `use` while no counter is added. Their values are the caller's to guard.
   void with_random_counters(const std::function<void(RandomCounters&)>& use);
 
  private:
+  std::shared_ptr<DerivedValue> find_locked(const plan::Recipe& recipe, uint64_t hash) const;
+
   std::mutex lock_;
   std::unordered_map<int, StoredVariable> variables_;
   /// By the hash of the recipe.

@@ -53,7 +53,7 @@ bool Team::share(int64_t count, detail::TaskFunction function, const void* closu
   const int64_t workers = std::min<int64_t>(size_ + 1 - runs_.load(std::memory_order_relaxed), count);
   if (workers < 2 || count > Helpers::most_tasks) return false;
   forget_lost_helpers();
-  if (!helpers_) helpers_ = std::make_unique<Helpers>(size_);
+  if (!helpers_) helpers_ = std::make_unique<Helpers>(size_, coming_runs_);
   const TeamLease nested_loops_stay_here(nullptr);
   helpers_->run(count, static_cast<int>(workers), function, closure);
   return true;

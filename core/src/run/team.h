@@ -21,6 +21,18 @@ class Team {
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
 
+  /// While it lives, a run is about to begin, so helpers that are awake stay so a little longer.
+  class Notice {
+   public:
+    explicit Notice(Team& team) : team_(team) { ++team_.coming_runs_; }
+    ~Notice() { --team_.coming_runs_; }
+    Notice(const Notice&) = delete;
+    Notice& operator=(const Notice&) = delete;
+
+   private:
+    Team& team_;
+  };
+
   int size() const { return size_; }
 
   /// Returns false, having done nothing, if the caller had better do the work alone.
@@ -33,6 +45,7 @@ class Team {
   void forget_lost_helpers();
 
   int size_;
+  std::atomic<int> coming_runs_ = 0;
   std::unique_ptr<Helpers> helpers_;
   int forks_seen_ = 0;
   std::atomic<bool> held_ = false;

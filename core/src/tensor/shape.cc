@@ -37,21 +37,29 @@ int64_t checked_product(int64_t a, int64_t b) {
 
 Shape::Shape(std::initializer_list<detail::Integer> dims) : Shape(to_dims(dims)) {}
 
-Shape::Shape(std::vector<int64_t> dims) : dims_(std::move(dims)) {
-  check_rank(static_cast<int64_t>(dims_.size()));
+constinit const Shape::Record Shape::scalar_record{{}, 1, 0};
+constinit const Shape::Record Shape::unknown_record{{}, any, any};
+
+Shape::Shape(std::vector<int64_t> dims) {
+  if (dims.empty()) return;
+  const int64_t rank = std::ssize(dims);
+  check_rank(rank);
   // Zeros are left out, so that no product of some of the dimensions can overflow either.
-  int64_t product = 1;
-  for (const int64_t dim : dims_) {
-    if (dim < any) fail("a dimension cannot be negative: {}", list_text(dims_));
+  int64_t product = 1, least = 1;
+  for (const int64_t dim : dims) {
+    if (dim < any) fail("a dimension cannot be negative: {}", list_text(dims));
     if (__builtin_mul_overflow(product, std::max<int64_t>(dim, 1), &product)) {
-      fail("the shape {} has more elements than can be counted", list_text(dims_));
+      fail("the shape {} has more elements than can be counted", list_text(dims));
     }
+    least = std::min(least, dim);
   }
+  record_ =
+      std::make_shared<Record>(Record{std::move(dims), least < 1 ? least : product, static_cast<int>(rank)});
 }
 
 Shape Shape::unknown() {
   Shape shape;
-  shape.has_rank_ = false;
+  shape.record_ = {std::shared_ptr<void>(), &unknown_record};
   return shape;
 }
 
@@ -60,27 +68,16 @@ Shape Shape::of_rank(int64_t rank) {
   return Shape(std::vector<int64_t>(rank, any));
 }
 
-bool Shape::is_known() const {
-  return has_rank_ && std::find(dims_.begin(), dims_.end(), any) == dims_.end();
-}
-
-int64_t Shape::size() const {
-  if (!is_known()) return any;
-  int64_t size = 1;
-  for (const int64_t dim : dims_) size *= dim;
-  return size;
-}
-
 int64_t Shape::operator[](int64_t axis) const {
-  if (!has_rank_) return any;
+  if (!has_rank()) return any;
   if (axis < -rank() || axis >= rank()) fail("the shape {} has no axis {}", *this, axis);
-  return dims_[axis < 0 ? axis + rank() : axis];
+  return dims()[axis < 0 ? axis + rank() : axis];
 }
 
 bool Shape::is_compatible_with(const Shape& other) const {
-  if (!has_rank_ || !other.has_rank_) return true;
-  return std::equal(dims_.begin(), dims_.end(), other.dims_.begin(), other.dims_.end(),
-                    [](int64_t a, int64_t b) { return a == b || a == any || b == any; });
+  if (!has_rank() || !other.has_rank()) return true;
+  return std::ranges::equal(dims(), other.dims(),
+                            [](int64_t a, int64_t b) { return a == b || a == any || b == any; });
 }
 
 std::string to_string(const Shape& shape) {

@@ -27,26 +27,30 @@ class StridedBox {
     const Dims strides = *context.partial_integers(3);
     const int entries = static_cast<int>(begins.size());
     if (entries > 62) fail("a slice has at most 62 entries, not {}", entries);
+    const auto mask = [&](std::string_view name) { return context.attrs.get<int64_t>(name, 0); };
+    const int64_t begin_mask = mask("begin_mask"), end_mask = mask("end_mask"),
+                  ellipsis_mask = mask("ellipsis_mask"), new_axis_mask = mask("new_axis_mask"),
+                  shrink_axis_mask = mask("shrink_axis_mask");
     int indexed_axes = 0;
     int ellipses = 0;
     for (int entry = 0; entry < entries; ++entry) {
-      ellipses += has("ellipsis_mask", entry);
-      indexed_axes += !has("ellipsis_mask", entry) && !has("new_axis_mask", entry);
+      ellipses += has(ellipsis_mask, entry);
+      indexed_axes += !has(ellipsis_mask, entry) && !has(new_axis_mask, entry);
     }
     if (ellipses > 1) fail("a slice can have only one ellipsis");
     if (indexed_axes > whole.rank()) fail("cannot slice {} axes of {}", indexed_axes, whole);
 
     for (int entry = 0; entry < entries; ++entry) {
       if (strides[entry] == 0) fail("a stride cannot be zero");
-      if (has("ellipsis_mask", entry)) {
+      if (has(ellipsis_mask, entry)) {
         keep_whole_axes(whole.rank() - indexed_axes);
-      } else if (has("new_axis_mask", entry)) {
+      } else if (has(new_axis_mask, entry)) {
         dims_.push_back(1);
-      } else if (has("shrink_axis_mask", entry)) {
+      } else if (has(shrink_axis_mask, entry)) {
         take_one(begins[entry]);
       } else {
-        take_range(has("begin_mask", entry) ? std::nullopt : std::optional(begins[entry]),
-                   has("end_mask", entry) ? std::nullopt : std::optional(ends[entry]), strides[entry]);
+        take_range(has(begin_mask, entry) ? std::nullopt : std::optional(begins[entry]),
+                   has(end_mask, entry) ? std::nullopt : std::optional(ends[entry]), strides[entry]);
       }
     }
     keep_whole_axes(whole.rank() - static_cast<int>(ranges_.size()));
@@ -81,9 +85,7 @@ class StridedBox {
     int64_t stride;
   };
 
-  bool has(std::string_view mask, int entry) const {
-    return (context_.attrs.get<int64_t>(mask, 0) >> entry & 1) != 0;
-  }
+  static bool has(int64_t mask, int entry) { return (mask >> entry & 1) != 0; }
   int64_t next_size() const { return whole_[static_cast<int64_t>(ranges_.size())]; }
 
   void keep_whole_axes(int count) {

@@ -24,23 +24,26 @@ void cast_stored_types(const void* const* inputs, void* output, int64_t count, d
 
 }  // namespace
 
-Map Map::of(const OpContext& context) {
-  const DType dtype = context.inputs.back().dtype;
-  const std::string_view type = context.type;
+Map Map::of(std::string_view type, const Attrs& attrs, DType dtype, DType result) {
   const std::string loop(type == "Add" || type == "BiasAdd" ? "AddV2" : type == "Select" ? "SelectV2" : type);
-  const kernels::MapFunction function = type == "Cast"
-                                            ? kernel_table().find_cast(dtype, context.outputs[0].dtype)
-                                            : kernel_table().find_map(loop.c_str(), dtype);
-  const DType result = context.outputs[0].dtype;
+  const kernels::MapFunction function =
+      type == "Cast" ? kernel_table().find_cast(dtype, result) : kernel_table().find_map(loop.c_str(), dtype);
   if (!function && type == "Cast" && dtype != DType::string && result != DType::string)
     return {cast_stored_types,
             static_cast<double>(static_cast<int>(dtype) * dtype_codes + static_cast<int>(result))};
   if (!function) fail("cannot compute {} from {}", result, dtype);
-  return {function, type.starts_with("LeakyRelu") ? context.attrs.get("alpha", 0.2) : 0};
+  return {function, type.starts_with("LeakyRelu") ? attrs.get("alpha", 0.2) : 0};
+}
+
+MapChain::MapChain(int64_t element_count, int64_t width) : count_(element_count), width_(width) {
+  // Room for a layer norm.
+  operands_.reserve(24);
+  inputs_.reserve(8);
+  links_.reserve(14);
 }
 
 int MapChain::add_operand(DType dtype, bool is_per_row) {
-  operands_.push_back({dtype, element_size(dtype), is_per_row});
+  operands_.push_back({dtype, static_cast<uint8_t>(element_size(dtype)), is_per_row});
   return static_cast<int>(operands_.size()) - 1;
 }
 
@@ -66,7 +69,7 @@ int MapChain::add_link(Link link, DType dtype, bool is_per_row) {
   return links_.emplace_back(link).result;
 }
 
-int MapChain::add_map(const Map& map, const std::vector<int>& operands, DType result) {
+int MapChain::add_map(const Map& map, std::span<const int> operands, DType result) {
   Link link{.kind = Link::map, .loop = map};
   link.operands.fill(operands[0]);
   std::ranges::copy(operands, link.operands.begin());
@@ -134,16 +137,17 @@ int64_t MapChain::assign_buffers() {
   for (const Port& input : inputs_) {
     if (!input.is_direct) operands_[input.operand].buffer = fresh();
   }
-  std::vector<int64_t> free;
-  std::vector<int> holders;
+  SmallVector<int64_t, 16> free;
+  SmallVector<int, 16> holders;
   for (int place = 0; place < std::ssize(links_); ++place) {
     const Link& link = links_[place];
     const auto release = [&](int readers_done) {
-      std::erase_if(holders, [&](int holder) {
+      const auto released = std::ranges::remove_if(holders, [&](int holder) {
         if (operands_[holder].last_reader > readers_done) return false;
         free.push_back(operands_[holder].buffer);
         return true;
       });
+      holders.resize(holders.size() - released.size());
     };
     // A map may write over an operand of its own type.
     const auto has_result_type = [&](int operand) {
@@ -160,8 +164,8 @@ int64_t MapChain::assign_buffers() {
       continue;
     }
     if (free.empty()) free.push_back(fresh());
-    operands_[holders.emplace_back(link.result)].buffer = free.back();
-    free.pop_back();
+    operands_[link.result].buffer = free.pop_back();
+    holders.push_back(link.result);
   }
   return bytes;
 }
@@ -269,7 +273,8 @@ Kernel MapChain::kernel() && {
   const int64_t part_bytes = width_ * static_cast<int64_t>(sizeof(double));
   const auto parts_bytes = static_cast<size_t>(std::ssize(column_sums_) * parts * part_bytes);
   const double flops = static_cast<double>(count_) * static_cast<double>(links_.size());
-  return {[chain = std::move(*this), grain, parts, part_bytes](const Buffers& data) {
+  // A copy has no room to spare, which counts where a session keeps many plans.
+  return {[chain = *this, grain, parts, part_bytes](const Buffers& data) {
             const int64_t width = chain.width_;
             const auto parts_of = [&](const ColumnSums& sums) {
               return data.scratch<std::byte>() + (&sums - chain.column_sums_.data()) * parts * part_bytes;
@@ -299,7 +304,8 @@ Kernel prepare_map(const OpContext& context) {
     operands.push_back(
         chain.add_input(input.dtype, StridedView::broadcast(input.dtype, input.shape, output.shape)));
   }
-  chain.add_output(chain.add_map(Map::of(context), operands, output.dtype), 0,
+  const Map map = Map::of(context.type, context.attrs, context.inputs.back().dtype, output.dtype);
+  chain.add_output(chain.add_map(map, operands, output.dtype), 0,
                    StridedView::whole(output.dtype, output.shape.size()));
   return std::move(chain).kernel();
 }

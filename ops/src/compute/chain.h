@@ -11,8 +11,8 @@ namespace gradweave {
 
 /// The loop of one element-wise op.
 struct Map {
-  /// Throws if the op has none for its inputs' type.
-  static Map of(const OpContext& context);
+  /// `dtype` is that of the last input. Throws if the op has no loop for it.
+  static Map of(std::string_view type, const Attrs& attrs, DType dtype, DType result);
 
   kernels::MapFunction function;
   double parameter = 0;
@@ -26,12 +26,12 @@ struct Map {
 /// or one for each row. Operands are numbered in the order in which they are added, inputs and results alike.
 class MapChain {
  public:
-  explicit MapChain(int64_t element_count, int64_t width = 1) : count_(element_count), width_(width) {}
+  explicit MapChain(int64_t element_count, int64_t width = 1);
 
   /// The kernel's next input. The view has as many elements as the chain has, or as it has rows.
   int add_input(DType dtype, StridedView view);
   /// A link that is there already is not added again.
-  int add_map(const Map& map, const std::vector<int>& operands, DType result);
+  int add_map(const Map& map, std::span<const int> operands, DType result);
   /// `op` is Sum, Max or the like.
   int add_row_reduction(const char* op, int operand);
   /// Gives every element the value of its row.
@@ -55,7 +55,7 @@ class MapChain {
  private:
   struct Operand {
     DType dtype;
-    int64_t element_size;
+    uint8_t element_size;
     bool is_per_row;
     /// The place among the links of the last one that reads it. Past them if it is copied to an output.
     int last_reader = -1;

@@ -32,20 +32,26 @@ int64_t element_size(DType dtype) {
   return static_cast<int64_t>(size_of(dtype));
 }
 
+StridedView::StridedView(DType dtype, int64_t count)
+    : axes_{{count, 1}}, size_(count), element_size_(element_size(dtype)) {}
+
 StridedView::StridedView(DType dtype, const std::vector<Axis>& axes, int64_t offset)
-    : offset_(offset), element_size_(element_size(dtype)) {
-  if (std::ranges::count(axes, 0, &Axis::size) > 0) size_ = 0;
-  for (const Axis& axis : axes) {
-    if (axis.size == 1 || size_ == 0) continue;
-    size_ = checked_product(size_, axis.size);
-    if (!axes_.empty() && axes_.back().stride == axis.size * axis.stride) {
-      axes_.back() = {axes_.back().size * axis.size, axis.stride};
-    } else {
-      axes_.push_back(axis);
-    }
-  }
-  if (axes_.empty()) axes_.push_back({size_, 1});
+    : StridedView(dtype, std::ranges::count(axes, 0, &Axis::size) > 0 ? 0 : 1) {
+  offset_ = offset;
+  for (const Axis& axis : axes) add_axis(axis);
 }
+
+void StridedView::add_axis(Axis axis) {
+  if (axis.size == 1 || size_ == 0) return;
+  size_ = checked_product(size_, axis.size);
+  if (axes_.back().size == 1 || axes_.back().stride == axis.size * axis.stride) {
+    axes_.back() = {axes_.back().size * axis.size, axis.stride};
+  } else {
+    axes_.push_back(axis);
+  }
+}
+
+StridedView StridedView::whole(DType dtype, int64_t count) { return {dtype, count}; }
 
 std::vector<StridedView::Axis> StridedView::axes_of(const Shape& shape) {
   std::vector<Axis> axes(shape.rank());
@@ -58,12 +64,15 @@ std::vector<StridedView::Axis> StridedView::axes_of(const Shape& shape) {
 }
 
 StridedView StridedView::broadcast(DType dtype, const Shape& from, const Shape& to) {
-  std::vector<Axis> axes = axes_of(from);
-  axes.insert(axes.begin(), to.rank() - from.rank(), {1, 0});
-  for (int axis = 0; axis < to.rank(); ++axis) {
-    if (axes[axis].size == 1) axes[axis] = {to[axis], 0};
+  if (from.size() == to.size() || to.size() == 0) return whole(dtype, to.size());
+  StridedView view = whole(dtype, 1);
+  int64_t stride = from.size();
+  for (int back = to.rank(); back > 0; --back) {
+    const int64_t size = back <= from.rank() ? from[-back] : 1;
+    if (size > 1) stride /= size;
+    view.add_axis(size == 1 ? Axis{to[-back], 0} : Axis{size, stride});
   }
-  return {dtype, axes};
+  return view;
 }
 
 int64_t StridedView::period() const { return axes_[0].stride == 0 ? size_ / axes_[0].size : size_; }

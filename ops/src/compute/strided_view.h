@@ -2,6 +2,8 @@
 
 #include <gradweave/core/op.h>
 
+#include "core/small_vector.h"
+
 namespace gradweave {
 
 /// The bytes of one element, for ops that move elements as bytes. Throws for strings.
@@ -23,7 +25,7 @@ class StridedView {
   /// Strides and offset count elements.
   StridedView(DType dtype, const std::vector<Axis>& axes, int64_t offset = 0);
   static StridedView broadcast(DType dtype, const Shape& from, const Shape& to);
-  static StridedView whole(DType dtype, int64_t count) { return {dtype, {{count, 1}}}; }
+  static StridedView whole(DType dtype, int64_t count);
   /// The view of a whole tensor in its own order, for the caller to change.
   static std::vector<Axis> axes_of(const Shape& shape);
 
@@ -31,10 +33,6 @@ class StridedView {
   /// The view repeats after this many elements.
   int64_t period() const;
   bool is_contiguous() const { return axes_.size() == 1 && axes_[0].stride == 1; }
-  /// Whether it repeats each element of its tensor `length` times.
-  bool is_spread(int64_t length) const {
-    return axes_.size() == 2 && axes_[0].stride == 1 && axes_[1] == Axis{length, 0};
-  }
   int64_t offset() const { return offset_; }
   bool operator==(const StridedView&) const = default;
 
@@ -46,14 +44,18 @@ class StridedView {
   void scatter(const void* packed, void* tensor) const;
 
  private:
+  StridedView(DType dtype, int64_t count);
+  /// After all others. Does nothing to an empty view.
+  void add_axis(Axis axis);
+
   template <bool gathers>
   void copy(const void* from, void* to, int64_t begin, int64_t end) const;
   template <bool gathers, class Word>
   void copy_words(const Word* from, Word* to, int64_t begin, int64_t end) const;
 
   /// At least one, and neighbours that could be one axis are joined.
-  std::vector<Axis> axes_;
-  int64_t offset_;
+  SmallVector<Axis, 2> axes_;
+  int64_t offset_ = 0;
   int64_t size_ = 1;
   int64_t element_size_;
 };

@@ -50,6 +50,7 @@ void fold_scaling(plan::Rewriter& rewriter) {
     if (reader->type == "Mul" || reader->type == "RealDiv") {
       weights =
           add_op(rewriter, reader->type, {weights, by_rows ? given.as({given.shape.size(), 1}) : operand});
+      weights.step->inverse = &builtin_op(reader->type == "Mul" ? "RealDiv" : "Mul");
       if (bias) bias = add_op(rewriter, reader->type, {bias, operand});
     } else if (bias) {
       bias = add_op(rewriter, reader->type, {bias, operand});

@@ -12,7 +12,10 @@
 namespace gradweave {
 
 /// Whether the step is still an op, and one that the rules know.
-inline bool is_builtin(const plan::Step& step) { return step.op && is_builtin(*step.op); }
+inline bool is_builtin(const plan::Step& step) {
+  if (step.op && !step.is_known_to_rules) step.is_known_to_rules = is_builtin(*step.op);
+  return step.op && step.is_known_to_rules == true;
+}
 inline bool is_op(const plan::Step& step, std::string_view type) {
   return step.type == type && is_builtin(step);
 }

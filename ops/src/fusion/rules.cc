@@ -1,5 +1,6 @@
 #include "fusion/rules.h"
 
+#include <unordered_map>
 #include <utility>
 
 #include "fusion/match.h"
@@ -61,6 +62,21 @@ const std::vector<Rule>& rules() {
   return table;
 }
 
+/// The rules that start at each built-in op, in the table's order.
+const std::vector<const Rule*>& rules_at(std::string_view type) {
+  static const auto by_type = [] {
+    std::unordered_map<std::string_view, std::vector<const Rule*>> lists;
+    for (const OpDef* op : builtin_ops()) {
+      std::vector<const Rule*>& list = lists[op->type];
+      for (const Rule& rule : rules()) {
+        if (rule.types.empty() || std::ranges::count(rule.types, op->type) > 0) list.push_back(&rule);
+      }
+    }
+    return lists;
+  }();
+  return by_type.at(type);
+}
+
 thread_local const RuleFilter* current_filter = nullptr;
 
 }  // namespace
@@ -78,13 +94,10 @@ RuleFilter::~RuleFilter() { current_filter = outer_; }
 void apply_rules(plan::Rewriter& rewriter) {
   const plan::Step& step = *rewriter.step;
   if (!is_builtin(step)) return;
-  for (const Rule& rule : rules()) {
+  for (const Rule* rule : rules_at(step.op->type)) {
     if (!step.alive || !step.op) return;
-    if (rule.phase != rewriter.phase ||
-        (!rule.types.empty() && std::ranges::count(rule.types, step.type) == 0) ||
-        (current_filter && !current_filter->allows(rule.name)))
-      continue;
-    rule.apply(rewriter);
+    if (rule->phase != rewriter.phase || (current_filter && !current_filter->allows(rule->name))) continue;
+    rule->apply(rewriter);
     if (current_filter) rewriter.program().verify();
   }
 }

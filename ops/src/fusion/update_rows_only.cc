@@ -60,7 +60,7 @@ void update_rows_only(plan::Rewriter& rewriter) {
   // Steps that can fail are not dropped by themselves. The new step makes their checks.
   for (Step* term : terms) {
     const std::vector<int> nodes = plan::Program::remove(*term);
-    sums.nodes.insert(sums.nodes.end(), nodes.begin(), nodes.end());
+    sums.nodes.append(nodes);
   }
 }
 

@@ -21,7 +21,8 @@ void require_least_rank(const Shape& shape, int rank, std::string_view what) {
 
 Shape merged(const Shape& a, const Shape& b, std::string_view what) {
   if (!a.is_compatible_with(b)) fail("the shapes of {} differ: {} and {}", what, a, b);
-  if (!a.has_rank() || !b.has_rank()) return a.has_rank() ? a : b;
+  if (a.is_known() || !b.has_rank()) return a;
+  if (!a.has_rank()) return b;
   Dims dims(a.rank());
   std::ranges::transform(a.dims(), b.dims(), dims.begin(), better_known);
   return Shape(std::move(dims));
@@ -29,6 +30,9 @@ Shape merged(const Shape& a, const Shape& b, std::string_view what) {
 
 Shape broadcast(const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return Shape::unknown();
+  const auto fits = [](int64_t part, int64_t whole) { return part == 1 || part == whole; };
+  if (b.rank() <= a.rank() && std::equal(b.dims().rbegin(), b.dims().rend(), a.dims().rbegin(), fits))
+    return a;
   Dims dims(std::max(a.rank(), b.rank()));
   for (int back = 1; back <= std::ssize(dims); ++back) {
     const int64_t first = back <= a.rank() ? a[-back] : 1;

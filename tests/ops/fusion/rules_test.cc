@@ -204,3 +204,21 @@ TEST_CASE("random walks through transposes, reshapes and the steps between them 
     check_tuned(model, {dice.tensor({dice.one_of({1, 2}), 4, dice.one_of({1, 3}), 6})});
   }
 }
+
+TEST_CASE("a plan gives the same bits whichever lengths were planned before it") {
+  Dice dice(6);
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 8});
+  gw::Output y = x;
+  for (int layer = 0; layer < 2; ++layer) {
+    const gw::Output weights = gw::softmax(gw::matmul(y, y, {.transpose_b = true}));
+    const gw::Output mixed = gw::matmul(weights, gw::matmul(y, gw::constant(g, dice.tensor({8, 8}))));
+    y = gw::tanh(mixed - gw::reduce_mean(mixed, layer, {.keep_dims = true}));
+  }
+  gw::Session used(g);
+  // At 1 and at 8, sizes that otherwise differ are equal.
+  for (const int64_t length : {8, 5, 1, 70, 9}) {
+    const gw::Feeds feeds{{x, dice.tensor({length, 8})}};
+    CHECK(used.run(feeds, y).to_vector<float>() == gw::Session(g).run(feeds, y).to_vector<float>());
+  }
+}

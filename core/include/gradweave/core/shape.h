@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -33,24 +34,37 @@ class Shape {
   /// A shape with `rank` unknown dimensions.
   static Shape of_rank(int64_t rank);
 
-  bool has_rank() const { return has_rank_; }
+  bool has_rank() const { return rank() != any; }
   /// Whether the rank and every dimension are known.
-  bool is_known() const;
+  bool is_known() const { return size() != any; }
   /// The number of dimensions, or `any`.
-  int rank() const { return has_rank_ ? static_cast<int>(dims_.size()) : static_cast<int>(any); }
+  int rank() const { return record().rank; }
   /// The number of elements, or `any`.
-  int64_t size() const;
+  int64_t size() const { return record().size; }
   /// One dimension; negative axes count from the end. Gives `any` if the rank is unknown.
   int64_t operator[](int64_t axis) const;
-  const std::vector<int64_t>& dims() const { return dims_; }
+  const std::vector<int64_t>& dims() const { return record().dims; }
 
   /// Whether one tensor could have both shapes.
   bool is_compatible_with(const Shape& other) const;
-  bool operator==(const Shape&) const = default;
+  bool operator==(const Shape& other) const {
+    return record_ == other.record_ ||
+           (size() == other.size() && rank() == other.rank() && dims() == other.dims());
+  }
 
  private:
-  std::vector<int64_t> dims_;
-  bool has_rank_ = true;
+  struct Record {
+    std::vector<int64_t> dims;
+    int64_t size;
+    int rank;
+  };
+  static const Record scalar_record;
+  static const Record unknown_record;
+
+  const Record& record() const { return record_ ? *record_ : scalar_record; }
+
+  /// Shared, since planning copies shapes far more often than it makes them. Null for a scalar.
+  std::shared_ptr<const Record> record_;
 };
 
 /// "[?, 784]", or "[...]" for an unknown rank.

@@ -17,8 +17,17 @@ Dims matrix_offsets(const Shape& factor, const Shape& batch) {
 }  // namespace
 
 MatMulOptions transposes(std::string_view type, const Attrs& attrs) {
-  if (type == "MatMul") return {attrs.get("transpose_a", false), attrs.get("transpose_b", false)};
-  return {attrs.get("adj_x", false), attrs.get("adj_y", false)};
+  // Several rules ask this of every product, and one pass is quicker than two look-ups.
+  const bool is_plain = type == "MatMul";
+  const std::string_view first = is_plain ? "transpose_a" : "adj_x",
+                         second = is_plain ? "transpose_b" : "adj_y";
+  MatMulOptions found;
+  for (const auto& [name, value] : attrs) {
+    if (name != first && name != second) continue;
+    const bool* flag = std::get_if<bool>(&value);
+    (name == first ? found.transpose_a : found.transpose_b) = flag ? *flag : attrs.get<bool>(name);
+  }
+  return found;
 }
 
 Shape batch_shape(const Shape& shape) {

@@ -110,8 +110,6 @@ bool find_score_gradients(AttentionPattern& found, const Value& p, const std::ve
 
 std::optional<AttentionPattern> AttentionPattern::find(Step& scores) {
   AttentionPattern found;
-  found.q = factors_of(scores)[0];
-  found.k = factors_of(scores)[1].flipped();
   Value logits = scores.output();
   found.scale = skip_scaling(logits);
   Step* difference = next_map(logits, "Sub");
@@ -123,6 +121,9 @@ std::optional<AttentionPattern> AttentionPattern::find(Step& scores) {
   }
   Step* softmax = next_map(logits, "Softmax");
   if (!softmax) return std::nullopt;
+  const auto [queries, keys] = factors_of(scores);
+  found.q = queries;
+  found.k = keys.flipped();
 
   const Value p = softmax->output();
   Value weights = p;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "compute/chain.h"
 #include "fusion/chain/members.h"
 
@@ -10,7 +8,10 @@ namespace gradweave {
 /// Turns steps into the links of a MapChain, and finds the inputs that its kernel needs.
 class ChainBuilder {
  public:
-  explicit ChainBuilder(ChainShape shape) : chain(shape.count, shape.width), shape_(shape) {}
+  explicit ChainBuilder(ChainShape shape) : chain(shape.count, shape.width), shape_(shape) {
+    inputs.reserve(8);
+    views_.reserve(8);
+  }
 
   /// For a map, a row map or a row reduction. Those that it reads come first.
   void add(plan::Rewriter& rewriter, const plan::Step& step);
@@ -24,7 +25,11 @@ class ChainBuilder {
   int input(const plan::Value& value, const StridedView& view);
 
   ChainShape shape_;
-  std::map<const plan::Step*, int> results_;
+  struct Result {
+    const plan::Step* step;
+    int operand;
+  };
+  SmallVector<Result, 16> results_;
   /// For each input.
   std::vector<std::pair<StridedView, int>> views_;
 };

@@ -38,7 +38,7 @@ void fuse_chain(plan::Rewriter& rewriter) {
   Infos outputs;
   std::string name;
   for (Step* member : members.steps) {
-    name += (name.empty() ? "" : "+") + member->type;
+    (name += name.empty() ? "" : "+") += member->type;
     const ChainRole role = role_in(members.shape, *member);
     const auto output = static_cast<int>(results.size());
     const TensorInfo& info = member->outputs[0];
@@ -59,10 +59,11 @@ void fuse_chain(plan::Rewriter& rewriter) {
     outputs.push_back(info);
   }
 
-  const std::vector<std::pair<int, int>> in_place = builder.chain.in_place();
-  Step& fused = rewriter.add(name, builder.inputs, outputs, std::move(builder.chain).kernel());
+  std::vector<std::pair<int, int>> in_place = builder.chain.in_place();
+  Step& fused = rewriter.add(std::move(name), std::move(builder.inputs), std::move(outputs),
+                             std::move(builder.chain).kernel());
   fused.position = position;
-  fused.in_place = in_place;
+  fused.in_place = std::move(in_place);
   // Readers first, so that no member comes to read the chain.
   for (auto output = static_cast<int>(results.size()); output-- > 0;)
     plan::Rewriter::replace(results[output]->output(), fused.output(output));

@@ -3,10 +3,12 @@
 #include "fusion/chain/members.h"
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "compute/chain.h"
 #include "fusion/match.h"
+#include "support/numbers.h"
 
 namespace gradweave {
 namespace {
@@ -30,12 +32,15 @@ bool is_join(const Step& step) { return is_op(step, "ConcatV2") || is_op(step, "
 /// The width of the rows, if the step reduces the last axes (`along_rows`) or all the others; else 0.
 int64_t reduced_width(const Step& step, bool along_rows) {
   const Shape& shape = step.inputs[0].shape;
-  std::vector<bool> is_reduced(shape.rank(), step.type == "BiasAddGrad");
+  SmallVector<bool, 8> is_reduced;
+  is_reduced.resize(shape.rank());
   if (step.type == "BiasAddGrad") {
-    is_reduced.back() = false;
+    std::fill_n(is_reduced.begin(), shape.rank() - 1, true);
   } else {
-    for (const int64_t axis : step.inputs[1].constant().to_vector<int64_t>())
-      is_reduced[resolve_axis(axis, shape.rank())] = true;
+    const Tensor& axes = step.inputs[1].step->outputs[0].value;
+    const Indices entries(axes.dtype(), axes.data());
+    for (int64_t entry = 0; entry < axes.size(); ++entry)
+      is_reduced[resolve_axis(entries[entry], shape.rank())] = true;
   }
   int64_t width = 1;
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -57,9 +62,36 @@ ChainShape shape_round(const Step& last) {
   return {shape.size(), width > 0 && width <= widest_row ? width : 1};
 }
 
+struct Later {
+  bool operator()(const Step* a, const Step* b) const {
+    return std::pair(a->position, a->id) > std::pair(b->position, b->id);
+  }
+};
+using Steps = SmallVector<Step*, most_members>;
+
+bool contains(const Steps& steps, const Step* step) { return std::ranges::find(steps, step) != steps.end(); }
+
+/// All that `start` reaches through inputs and readers that `accepts`, the latest first.
+template <class Accepts>
+Steps flood(Step& start, const Accepts& accepts) {
+  Steps found{&start}, pending{&start};
+  const auto reach = [&](Step* neighbour) {
+    if (found.size() >= most_members || contains(found, neighbour) || !accepts(*neighbour)) return;
+    found.push_back(neighbour);
+    pending.push_back(neighbour);
+  };
+  while (!pending.empty()) {
+    std::swap(*std::ranges::min_element(pending, Later()), pending.back());
+    Step* step = pending.pop_back();
+    for (const Value& input : step->inputs) reach(input.step);
+    if (step->uses.size() <= most_readers) std::ranges::for_each(Program::readers({step}), reach);
+  }
+  std::ranges::sort(found, Later());
+  return found;
+}
+
 /// Whether a member can hand its result to another within a block.
-bool can_pass(const ChainShape& shape, const Step& from, const Step& to) {
-  const ChainRole giver = role_in(shape, from);
+bool can_pass(const ChainShape& shape, const Step& from, ChainRole giver, const Step& to) {
   const ChainRole taker = role_in(shape, to);
   if (giver == ChainRole::column_sum || giver == ChainRole::join || taker == ChainRole::none) return false;
   if (giver == ChainRole::map) return true;
@@ -67,32 +99,6 @@ bool can_pass(const ChainShape& shape, const Step& from, const Step& to) {
     return input.step != &from || taker == ChainRole::row_map ||
            (taker == ChainRole::map && shape.spreads(input, to.outputs[0].shape));
   });
-}
-
-struct Later {
-  bool operator()(const Step* a, const Step* b) const {
-    return std::pair(a->position, a->id) > std::pair(b->position, b->id);
-  }
-};
-using Steps = std::set<Step*, Later>;
-
-/// All that `start` reaches through inputs and readers that `accepts`, the latest first.
-template <class Accepts>
-Steps flood(Step& start, const Accepts& accepts) {
-  Steps found{&start};
-  for (Steps pending = found; !pending.empty();) {
-    Step* step = pending.extract(pending.begin()).value();
-    std::vector<Step*> neighbours;
-    for (const Value& input : step->inputs) neighbours.push_back(input.step);
-    if (step->uses.size() <= most_readers)
-      std::ranges::copy(Program::readers(step->output()), std::back_inserter(neighbours));
-    for (Step* neighbour : neighbours) {
-      if (found.size() >= most_members || found.contains(neighbour) || !accepts(*neighbour)) continue;
-      found.insert(neighbour);
-      pending.insert(neighbour);
-    }
-  }
-  return found;
 }
 
 /// Goes back through maps that each read only one large operand, and adds them to `run`.
@@ -124,8 +130,10 @@ bool is_map(const Step& step) {
 }
 
 bool ChainShape::spreads(const Value& value, const Shape& to) const {
-  return width > 1 && value.shape.size() == rows() &&
-         StridedView::broadcast(value.dtype(), value.shape, to).is_spread(width);
+  if (width == 1 || rows() == 1 || value.shape.size() != rows() || to.size() != count) return false;
+  int64_t repeats = 1;
+  for (int back = 1; value.shape[-back] == 1; ++back) repeats *= to[-back];
+  return repeats == width;
 }
 
 ChainRole role_in(const ChainShape& shape, const Step& step) {
@@ -157,34 +165,36 @@ ChainMembers ChainMembers::find(Step& last) {
   const auto is_early = [&](const Step* step) { return step->position <= last.position; };
   const auto early_readers_all = [&](Step& step, const auto& holds) {
     return step.uses.size() <= most_readers &&
-           std::ranges::all_of(Program::readers(step.output()), [&](Step* reader) {
-             return !is_early(reader) || (can_pass(shape, step, *reader) && holds(reader));
-           });
+           std::ranges::all_of(Program::readers({&step}),
+                               [&](Step* reader) { return !is_early(reader) || holds(reader); });
   };
 
   // A column sum reads nothing else, so it can always be made earlier.
-  Steps members = flood(last, [&](Step& step) {
+  const Steps reached = flood(last, [&](Step& step) {
     const ChainRole role = role_in(shape, step);
     return role != ChainRole::none && (is_early(&step) || role == ChainRole::column_sum) &&
-           early_readers_all(step, [](const Step*) { return true; });
+           early_readers_all(step, [&](const Step* reader) { return can_pass(shape, step, role, *reader); });
   });
-  for (auto member = members.begin(); member != members.end();) {
-    const bool stays = *member == &last ||
-                       early_readers_all(**member, [&](Step* reader) { return members.contains(reader); });
-    member = stays ? std::next(member) : members.erase(member);
+  Steps members = reached;
+  for (Step*& member : members) {
+    if (member != &last &&
+        !early_readers_all(*member, [&](Step* reader) { return contains(members, reader); }))
+      member = nullptr;
   }
-  members = flood(last, [&](Step& step) { return members.contains(&step); });
-  // A later column sum has nothing to gain here unless it reads a member.
-  std::erase_if(members,
-                [&](const Step* step) { return !is_early(step) && !members.contains(step->inputs[0].step); });
+  if (members != reached) members = flood(last, [&](Step& step) { return contains(members, &step); });
 
-  ChainMembers found{shape, {members.rbegin(), members.rend()}};
+  ChainMembers found{shape};
+  found.steps.reserve(members.size());
+  for (Step* member : std::views::reverse(members)) {
+    // A later column sum has nothing to gain here unless it reads a member.
+    if (is_early(member) || contains(members, member->inputs[0].step)) found.steps.push_back(member);
+  }
   for (size_t member = 0, count = found.steps.size(); member < count; ++member) {
     for (const Value& input : found.steps[member]->inputs) {
       if (input.shape.size() != shape.count || input.step->uses.size() > most_readers) continue;
       for (Step* sum : Program::readers(input)) {
-        if (role_in(shape, *sum) == ChainRole::column_sum &&
-            early_readers_all(*sum, [](const Step*) { return false; }) && members.insert(sum).second)
+        if (std::ranges::count(found.steps, sum) == 0 && role_in(shape, *sum) == ChainRole::column_sum &&
+            early_readers_all(*sum, [](const Step*) { return false; }))
           found.steps.push_back(sum);
       }
     }
@@ -212,7 +222,7 @@ std::vector<Step*> steps_to_repeat(const ChainMembers& members) {
       family.runs.insert(family.runs.end(), run.begin(), run.end());
     }
   }
-  Steps repeated;
+  std::set<Step*, Later> repeated;
   for (const auto& [root, family] : by_root) {
     if (family.inputs.size() > 1) repeated.insert(family.runs.begin(), family.runs.end());
   }

@@ -7,6 +7,7 @@ namespace gradweave {
 /// A product reads a factor whose last two axes are swapped where it lies.
 void absorb_transposes(plan::Rewriter& rewriter) {
   plan::Step& step = *rewriter.step;
+  if (!computed_by(step.inputs[0], "Transpose") && !computed_by(step.inputs[1], "Transpose")) return;
   const auto [flip_a, flip_b] = transposes(step.type, *step.attrs);
   std::array flips{flip_a, flip_b};
   std::vector<plan::Value> factors = step.inputs;
