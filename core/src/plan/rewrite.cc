@@ -1,4 +1,3 @@
-#include <ranges>
 #include <utility>
 
 #include "core/fail.h"
@@ -63,8 +62,8 @@ Value Rewriter::derive(std::string name, const std::string& variant, const Value
                        Kernel kernel) {
   std::string derivation = name + ' ' + variant;
   // From the back, since a weight's derivations come after its many other uses.
-  for (const Use& use : std::views::reverse(source.step->uses)) {
-    Step& known = *use.reader;
+  for (size_t use = source.step->uses.size(); use-- > 0;) {
+    Step& known = *source.step->uses[use].reader;
     if (known.alive && known.derivation == derivation && known.inputs[0] == source) return known.output();
   }
   Step& added = add(std::move(name), {source}, {std::move(output)}, std::move(kernel));

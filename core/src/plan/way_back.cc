@@ -1,7 +1,6 @@
 #include "plan/way_back.h"
 
 #include <bit>
-#include <ranges>
 
 #include "core/arithmetic.h"
 #include "run/float_mode.h"
@@ -76,7 +75,8 @@ bool WayBack::add(const Preparation::Stage& stage, const Tensor& input, const Te
 Tensor WayBack::operator()(Tensor value) const {
   // The corrections were found in a run.
   const KernelFloatMode as_in_a_run;
-  for (const auto& [stage, corrections] : std::views::reverse(legs_)) {
+  for (auto leg = legs_.rbegin(); leg != legs_.rend(); ++leg) {
+    const auto& [stage, corrections] = *leg;
     if (stage.only_moves) {
       value = moved_back(stage, value);
       continue;

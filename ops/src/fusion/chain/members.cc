@@ -3,7 +3,6 @@
 #include "fusion/chain/members.h"
 
 #include <map>
-#include <ranges>
 #include <set>
 
 #include "compute/chain.h"
@@ -185,7 +184,8 @@ ChainMembers ChainMembers::find(Step& last) {
 
   ChainMembers found{shape};
   found.steps.reserve(members.size());
-  for (Step* member : std::views::reverse(members)) {
+  std::ranges::reverse(members);
+  for (Step* member : members) {
     // A later column sum has nothing to gain here unless it reads a member.
     if (is_early(member) || contains(members, member->inputs[0].step)) found.steps.push_back(member);
   }
