@@ -142,12 +142,15 @@ int64_t MapChain::assign_buffers() {
   for (int place = 0; place < std::ssize(links_); ++place) {
     const Link& link = links_[place];
     const auto release = [&](int readers_done) {
-      const auto released = std::ranges::remove_if(holders, [&](int holder) {
-        if (operands_[holder].last_reader > readers_done) return false;
-        free.push_back(operands_[holder].buffer);
-        return true;
-      });
-      holders.resize(holders.size() - released.size());
+      size_t still_held = 0;
+      for (const int holder : holders) {
+        if (operands_[holder].last_reader > readers_done) {
+          holders[still_held++] = holder;
+        } else {
+          free.push_back(operands_[holder].buffer);
+        }
+      }
+      holders.resize(still_held);
     };
     // A map may write over an operand of its own type.
     const auto has_result_type = [&](int operand) {
