@@ -7,6 +7,7 @@ add_executable(gradweave_command
   main.cc
   output.cc
   run_graph.cc
+  scope_table.cc
   show_checkpoint.cc
   show_events.cc)
 gradweave_configure(gradweave_command)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ struct GraphCall {
   std::string graph;
   std::string signature;
   std::string prefix;
+  std::optional<std::string> scope;
   std::string logdir;
   bool json = false;
 };

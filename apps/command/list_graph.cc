@@ -7,6 +7,7 @@
 #include "commands.h"
 #include "json.h"
 #include "output.h"
+#include "scope_table.h"
 
 namespace gradweave::command {
 namespace {
@@ -23,6 +24,7 @@ struct Listing {
   std::vector<Output> tensors;
   /// "inputs", "outputs" and "unsupported", each with its names.
   std::vector<std::pair<std::string, std::vector<std::string>>> lists;
+  std::vector<ScopeRow> scopes = {};
 };
 
 Listing make_listing(const Graph& graph, const std::string& prefix) {
@@ -49,10 +51,35 @@ void print_json(const Listing& listing) {
                                    {"dtype", to_string(tensor.dtype())},
                                    {"shape", json_shape(tensor.shape())}});
   }
+  for (const ScopeRow& row : listing.scopes) {
+    document["scopes"].push_back({{"name", json_text(row.name)},
+                                  {"parameters", row.parameters},
+                                  {"flops", row.flops},
+                                  {"output", json_shape(row.output)}});
+  }
   for (const auto& [title, names] : listing.lists) {
     std::ranges::transform(names, std::back_inserter(document[title] = Json::array()), json_text);
   }
   print_document(document);
+}
+
+std::string with_unit(double number) {
+  const char* unit = "";
+  for (const char* larger : {" k", " M", " G", " T"}) {
+    if (number < 999.5) break;
+    number /= 1000;
+    unit = larger;
+  }
+  return fmt::format("{:.3g}{}", number, unit);
+}
+
+void print_scopes(const std::vector<ScopeRow>& scopes) {
+  std::vector<std::vector<std::string>> rows{{"scope", "parameters", "     FLOP", "output"}};
+  for (const ScopeRow& row : scopes) {
+    rows.push_back({row.name.empty() ? "(all)" : row.name, fmt::format("{:>10}", row.parameters),
+                    fmt::format("{:>9}", with_unit(row.flops)), to_string(row.output)});
+  }
+  print_table(rows);
 }
 
 void print_text(const Listing& listing) {
@@ -62,6 +89,8 @@ void print_text(const Listing& listing) {
                     to_string(tensor.shape())});
   }
   print_table(rows);
+  if (!rows.empty() && !listing.scopes.empty()) fmt::print("\n");
+  if (!listing.scopes.empty()) print_scopes(listing.scopes);
   fmt::print("\n");
   for (const auto& [title, names] : listing.lists) {
     if (!names.empty()) fmt::print("{}: {}\n", title, printable(fmt::format("{}", fmt::join(names, " "))));
@@ -72,8 +101,11 @@ void print_text(const Listing& listing) {
 
 void list_graph(const GraphCall& call) {
   const Graph graph = import_graph(call.graph, {.signature = call.signature});
-  if (!call.logdir.empty()) summary::Writer(call.logdir, graph).flush();
-  (call.json ? print_json : print_text)(make_listing(graph, call.prefix));
+  if (!call.logdir.empty()) summary::Writer(call.logdir, graph, {.large_constants = false}).flush();
+  Listing listing = make_listing(graph, call.prefix);
+  if (call.scope) listing.tensors.clear();
+  if (call.scope || call.prefix.empty()) listing.scopes = scope_rows(graph, call.scope.value_or(""));
+  (call.json ? print_json : print_text)(listing);
 }
 
 }  // namespace gradweave::command

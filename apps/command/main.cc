@@ -50,6 +50,9 @@ void declare_model(CLI::App& command, Call& call) {
 void declare_graph(CLI::App& command, GraphCall& call) {
   declare_model(command, call);
   command.add_option("--prefix", call.prefix, "Only tensors whose names begin with this")->option_text("P");
+  command
+      .add_option("--scope", call.scope, "Only the table of parameters and arithmetic, for this scope or /")
+      ->option_text("S");
   command.add_flag("--json", call.json, "Print JSON");
   command.add_option("--logdir", call.logdir, "Also write the graph as a run for TensorBoard")
       ->option_text("DIR");
@@ -179,7 +182,8 @@ int parse_and_run(int count, char** arguments) {
   app.require_subcommand(0, 1);
   app.fallthrough();
   declare_limits(app);
-  add(app, "graph", "List a graph's tensors, and its likely inputs and outputs", list_graph, declare_graph);
+  add(app, "graph", "List a graph's tensors, its scopes, and its likely inputs and outputs", list_graph,
+      declare_graph);
   add(app, "checkpoint", "List a checkpoint's tensors, or get their values", show_checkpoint,
       declare_checkpoint);
   add(app, "events", "List the runs and tags of a log directory, or print scalars", show_events,
@@ -225,6 +229,8 @@ int main(int count, char** arguments) {
     // A reader such as `head` has seen enough.
     if (error.code() == std::errc::broken_pipe) return 0;
     complain(error.what());
+  } catch (const gradweave::Error& error) {
+    complain(error.reason());
   } catch (const std::bad_alloc&) {
     complain("out of memory");
   } catch (const std::exception& error) {

@@ -132,7 +132,8 @@ int run_demo(int argc, char** argv, const Demo& demo, const std::function<void(c
     return 128 + stopped.signal;
   } catch (const std::exception& error) {
     const std::string rank = flags.world.size() > 1 ? fmt::format(" (rank {})", flags.world.rank()) : "";
-    fmt::print(stderr, "{}{}: {}\n", demo.name, rank, error.what());
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    fmt::print(stderr, "{}{}: {}\n", demo.name, rank, ours ? ours->reason() : error.what());
     return 1;
   }
 }

@@ -27,7 +27,7 @@ ImageSet read_cached_or_download(const Flags& flags, std::string_view name, cons
     try {
       return read_from(flags, cache, options);
     } catch (const Error& error) {
-      fmt::print(stderr, "The cached copy is unusable: {}\n", error.what());
+      fmt::print(stderr, "The cached copy is unusable: {}\n", error.reason());
     }
   }
   if (name == "fashion-mnist" && holds_something(debian_fashion_mnist))
@@ -48,12 +48,12 @@ ImageSet load_images(const Flags& flags, std::string_view name, const ImageSetOp
   } catch (const Error& error) {
     if (!holds_something(debian_fashion_mnist)) {
       throw Error(fmt::format("{}\nName the data with --data, or install the package dataset-fashion-mnist.",
-                              error.what()));
+                              error.reason()));
     }
     if (name != "mnist") throw;
     fmt::print(stderr,
                "MNIST is not available: {}\nUsing Fashion-MNIST instead, on which accuracies are lower.\n",
-               error.what());
+               error.reason());
   }
   return read_from(flags, debian_fashion_mnist, options);
 }

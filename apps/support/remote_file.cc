@@ -100,7 +100,7 @@ void download_into(const fs::path& folder, const RemoteFile& facts, const std::v
     try {
       return install(download(url, facts), folder / facts.name, facts);
     } catch (const Error& error) {
-      failures += fmt::format("\n  {}: {}", url, error.what());
+      failures += fmt::format("\n  {}: {}", url, error.reason());
     }
   }
   throw Error(fmt::format("cannot download {}:{}", facts.name, failures));

@@ -17,7 +17,7 @@ TEST_CASE("check_numerics finds where a training run's NaN begins, before it rea
   CHECK(watched.run({{x, origin}}, length).item<float>() == 0);
   const std::string message = error_of([&] { watched.run({{x, origin}}, train); });
   CHECK_THAT(message, says("gradients/length/Sqrt"));
-  CHECK_THAT(message, says("has Inf at element 0; its inputs are 'length/Sqrt' [] (finite)"));
+  CHECK_THAT(message, says("has Inf at element 0; its inputs are 'length/Sqrt' [] (0)"));
   CHECK(snapshot(watched, g.trainable_variables()) == before);
 
   gw::Session unwatched(g);
@@ -31,7 +31,7 @@ TEST_CASE("check_numerics gives the message that the manual shows") {
   const gw::Output loss = g.scoped("loss", [&] { return -gw::reduce_sum(gw::log(p)); });
   CHECK(error_of([&] {
           gw::Session(g, {.check_numerics = true}).run({{p, gw::Tensor::of<float>({2}, {1, 0})}}, loss);
-        }) == "Log 'loss/Log': output 0 has Inf at element 1; its inputs are 'p' [2] (finite)");
+        }) == "Log 'loss/Log': output 0 has -Inf at element 1; its inputs are 'p' [2] (0 to 1)");
 }
 
 TEST_CASE("Adam's slots decay to zero without becoming subnormal") {

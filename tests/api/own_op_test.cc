@@ -51,7 +51,8 @@ TEST_CASE("mistakes in and with a user's own op name the node") {
   CHECK(error_of([&] {
           gw::Session(g).run({{x, gw::Tensor(x.dtype(), {3})}}, y);
         }) == "Swap 'Swap': needs a pair");
-  CHECK(error_of([&] { gw::gradient(y, x); }) == "cannot differentiate Swap 'Swap': the op has no gradient");
+  CHECK(error_of([&] { gw::gradient(y, x); }) ==
+        "cannot differentiate Swap 'Swap': the op has no gradient; give its OpDef one, or use stop_gradient");
   const auto summed = [](const gw::GradientContext& node) { return gw::reduce_sum(node.gradient()); };
   CHECK_THAT(error_of([&] { gw::gradient(swapped(x, summed), x); }), says("but its gradient is float64 []"));
 }

@@ -23,13 +23,13 @@ inline auto says(const std::string& text) { return Catch::Matchers::Contains(tex
 
 namespace gw = gradweave;
 
-/// The message of the gw::Error that `action` throws: `CHECK_THAT(error_of([&] { ... }), says("..."))`.
+/// The reason of the gw::Error that `action` throws: `CHECK_THAT(error_of([&] { ... }), says("..."))`.
 template <class Action>
 std::string error_of(const Action& action) {
   try {
     action();
   } catch (const gw::Error& error) {
-    return error.what();
+    return error.reason();
   }
   return "(no error)";
 }

@@ -7,9 +7,9 @@
 namespace gradweave {
 
 /// Tells input that is too large from input that is damaged.
-class OverLimit : public Error {
+class OverLimit : public LocatedError {
  public:
-  using Error::Error;
+  using LocatedError::LocatedError;
 };
 
 using Limit = int64_t Limits::*;

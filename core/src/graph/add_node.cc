@@ -80,7 +80,7 @@ void find_written_variables(const GraphState& graph, NodeRecord& node) {
 }
 
 void infer(GraphState& graph, const OpDef& op, const std::vector<Output>& inputs, NodeRecord& node) {
-  if (graph.finalized) fail("the graph is finalized, so no node can be added");
+  if (graph.finalized) fail("the graph is finalized, so no node can be added; build it before finalize()");
   check_limit(&Limits::graph_nodes, node.id + 1, "a graph of {} nodes", node.id + 1);
   const detail::OpRecord& known = intern(graph, op);
   node.op = &known.def;
@@ -130,12 +130,13 @@ Node Graph::add(const OpDef& op, const std::vector<Output>& inputs, Attrs attrs,
   NodeRecord node;
   node.id = node_count();
   node.name = is_full_name ? given : graph.names.find_free(scope.path + given);
-  node.lineage = hash_text(is_full_name ? given : scope.written_path + given);
+  node.lineage = hash_text(is_full_name ? former_name(graph.notes, given) : scope.written_path + given);
+  node.origin = Origin::here();
   node.attrs = std::move(attrs);
   node.control_inputs = scope.control_inputs;
   try {
     check_name(node.name);
-    if (contains(node.name)) fail("the graph already has a node of this name");
+    if (graph.node_ids.contains(node.name)) fail("the graph already has a node of this name");
     if (op.type == "Const" && op.kind == OpKind::pure && node.attrs.contains("value"))
       node.attrs.set("value", detail::Shelf::hold(node.attrs.get<Tensor>("value")));
     infer(graph, op, inputs, node);

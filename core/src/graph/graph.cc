@@ -29,7 +29,7 @@ Scope Graph::scope(std::string_view name) const {
     check_name(name);
     frame.path = name;
     const auto entered_before = state_->written_paths.find(frame.path);
-    frame.written_path = entered_before == state_->written_paths.end() ? frame.path : entered_before->second;
+    frame.written_path = entered_before == state_->written_paths.end() ? former_name(state_->notes, frame.path) : entered_before->second;
   } else {
     check_name(name.empty() ? "" : frame.path + std::string(name));
     const std::string unique = state_->names.find_free(frame.path + std::string(name));
@@ -62,12 +62,16 @@ const std::string& Graph::written_scope_path() const { return state_->scopes.bac
 void Graph::finalize() const { state_->finalized = true; }
 int Graph::node_count() const { return static_cast<int>(state_->nodes.size()); }
 uint64_t Graph::seed() const { return state_->seed; }
-bool Graph::contains(std::string_view node_name) const { return state_->node_ids.contains(node_name); }
+
+bool Graph::contains(std::string_view node_name) const {
+  return state_->node_ids.contains(node_name) || state_->node_ids.contains(present_name(state_->notes, node_name));
+}
 
 std::vector<Node> Graph::nodes(std::string_view scope) const {
   std::vector<Node> found;
+  const std::string present = present_name(state_->notes, scope);
   for (const detail::NodeRecord& node : state_->nodes) {
-    if (is_in_scope(node.name, scope)) found.push_back(Handles::node(state_, node.id));
+    if (is_in_scope(node.name, scope) || is_in_scope(node.name, present)) found.push_back(Handles::node(state_, node.id));
   }
   return found;
 }
@@ -83,7 +87,8 @@ std::vector<Output> Graph::tensors(std::string_view scope) const {
 std::vector<Variable> Graph::variables(std::string_view scope) const {
   std::vector<Variable> found;
   for (size_t index = 0; index < state_->variables.size(); ++index) {
-    if (is_in_scope(state_->nodes[state_->variables[index].storage].name, scope)) {
+    const std::string& key = state_->nodes[state_->variables[index].storage].name;
+    if (is_in_scope(key, scope) || is_in_scope(present_name(state_->notes, key), scope)) {
       found.push_back(Handles::variable(state_, index));
     }
   }
@@ -97,13 +102,18 @@ std::vector<Variable> Graph::trainable_variables(std::string_view scope) const {
 }
 
 Node Graph::node(std::string_view name) const {
-  const auto entry = state_->node_ids.find(name);
+  auto entry = state_->node_ids.find(name);
+  if (entry == state_->node_ids.end()) entry = state_->node_ids.find(present_name(state_->notes, name));
   if (entry != state_->node_ids.end()) return Handles::node(state_, entry->second);
+  for (const detail::VariableRecord& variable : state_->variables) {
+    if (present_name(state_->notes, state_->nodes[variable.storage].name) == name)
+      return Handles::node(state_, variable.storage);
+  }
   const std::string ending = '/' + std::string(name);
   for (const detail::NodeRecord& node : state_->nodes) {
     if (node.name.ends_with(ending)) fail("the graph has no node '{}'; did you mean '{}'?", name, node.name);
   }
-  fail("the graph has no node '{}'", name);
+  fail("the graph has no node '{}'; nodes() lists those that it has", name);
 }
 
 Output Graph::tensor(std::string_view name) const {

@@ -7,6 +7,8 @@
 #include <deque>
 #include <unordered_set>
 
+#include "core/graph_notes.h"
+#include "core/origin.h"
 #include "graph/names.h"
 #include "graph/signature.h"
 
@@ -53,6 +55,7 @@ struct NodeRecord {
   bool needs_feed = false;
   /// A hash of the written name and the inputs' lineage, and so free of automatic numbers.
   uint64_t lineage = 0;
+  Origin origin;
 
   /// The inputs that are computed before the node runs.
   std::span<const Edge> outer_inputs() const {
@@ -95,10 +98,13 @@ struct GraphState {
   using Ends = std::optional<std::vector<std::pair<std::string, Edge>>>;
   Ends inputs;
   Ends outputs;
+  GraphNotes notes;
 
   const TensorInfo& info(Edge edge) const { return nodes[edge.node].outputs[edge.output]; }
   /// "Type 'name'"
   std::string describe(int node) const;
+  /// `rethrow_at_node` for a kernel that computes these nodes, of which there may be none.
+  [[noreturn]] void rethrow_at(std::string_view kernel, std::span<const int> computed) const;
 };
 
 /// The way between the public handles and the records.
@@ -108,6 +114,9 @@ struct Handles {
   static Output output(const std::shared_ptr<GraphState>& graph, Edge edge);
   static Variable variable(const std::shared_ptr<GraphState>& graph, size_t index);
   static Variable add_variable(const Graph& graph, const VariableRecord& record);
+
+  /// Opens the frame that is last in the graph's `scopes`.
+  static Scope scope(std::shared_ptr<GraphState> graph) { return Scope(std::move(graph)); }
 
   static const std::shared_ptr<GraphState>& state(const Graph& graph) { return graph.state_; }
   static const std::shared_ptr<GraphState>& state(const Node& node) { return node.graph_; }

@@ -13,6 +13,11 @@ std::string GraphState::describe(int node) const {
   return fmt::format("{} '{}'", nodes[node].op->type, nodes[node].name);
 }
 
+void GraphState::rethrow_at(std::string_view kernel, std::span<const int> computed) const {
+  if (computed.empty()) rethrow_at_node(kernel, "");
+  rethrow_at_node(kernel, nodes[computed[0]].name, nodes[computed[0]].origin);
+}
+
 Node Handles::node(const std::shared_ptr<GraphState>& graph, int id) {
   Node node;
   node.graph_ = graph;
@@ -49,14 +54,14 @@ VariableRecord& Handles::record(const Variable& variable) {
 
 int Handles::id_in(const GraphState& graph, const Node& node) {
   const NodeRecord& found = node.record();
-  if (node.graph_.get() != &graph) fail("'{}' belongs to another graph", found.name);
+  if (node.graph_.get() != &graph) fail("'{}' belongs to another graph; build all tensors from the sources of one Graph", found.name);
   return found.id;
 }
 
 }  // namespace detail
 
 const detail::NodeRecord& Node::record() const {
-  if (!record_) fail("this handle is empty: it refers to no node of any graph");
+  if (!record_) fail("this handle is empty: it refers to no node of any graph; assign it before you use it");
   return *record_;
 }
 
@@ -64,6 +69,7 @@ const std::string& Node::name() const { return record().name; }
 std::string_view Node::type() const { return record().op->type; }
 const OpDef& Node::op() const { return *record().op; }
 const Attrs& Node::attrs() const { return record().attrs; }
+std::string Node::line() const { return record().origin.line(); }
 int Node::id() const { return record().id; }
 int Node::input_count() const { return static_cast<int>(record().inputs.size()); }
 int Node::output_count() const { return static_cast<int>(record().outputs.size()); }
@@ -100,6 +106,8 @@ std::vector<Node> Node::control_inputs() const {
   for (const int id : record().control_inputs) nodes.push_back(Handles::node(graph_, id));
   return nodes;
 }
+
+const Origin& origin_of(const Node& node) { return Handles::record(node).origin; }
 
 Graph Output::graph() const { return node_.graph(); }
 std::string Output::name() const { return fmt::format("{}:{}", node_.name(), index_); }

@@ -55,7 +55,7 @@ void Signature::check(const Rule& rule, size_t index, DType dtype) {
   if (rule.kind == "index" && !is_index) wanted = "int32 or int64";
   if (rule.kind == "number" && !is_floating(dtype) && !is_index && dtype != DType::uint8) wanted = "a number";
   if (names_dtype(rule.type) && to_string(dtype) != rule.type) wanted = rule.type;
-  if (!wanted.empty()) fail("input {} must be {}, not {}", index, wanted, dtype);
+  if (!wanted.empty()) fail("input {} must be {}, not {}; cast it", index, wanted, dtype);
 }
 
 std::vector<InputUse> Signature::apply(std::span<const TensorInfo> inputs, Attrs& attrs) const {

@@ -31,7 +31,7 @@ class Binder {
     try {
       values_[node.id] = outputs_of(node);
     } catch (...) {
-      rethrow_at_node(node.op->type, node.name);
+      rethrow_at_node(node.op->type, node.name, node.origin);
     }
   }
 

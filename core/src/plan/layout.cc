@@ -138,7 +138,7 @@ class Layout {
       check_limit(&Limits::run_bytes, bytes, "a run that takes {} bytes up to this node", bytes);
       if (step.op && step.op->kind == OpKind::random) attach_stream(*step.attrs, instruction);
     } catch (...) {
-      rethrow_at_node(step.type, step.nodes.empty() ? "" : graph_.nodes[step.nodes[0]].name);
+      graph_.rethrow_at(step.type, step.nodes);
     }
     plan_.has_state |= step.is_write() ||
                        (step.op && (step.op->kind == OpKind::random || step.op->kind == OpKind::stateful));

@@ -23,12 +23,12 @@ std::map<Edge, size_t> check_feeds(const GraphState& graph, const Request& reque
     const Tensor& value = request.feeds[place].value;
     const TensorInfo& wanted = graph.info(edge);
     if (value.dtype() != wanted.dtype) {
-      fail("{}: needs {}, but was fed {}", graph.describe(edge.node), wanted.dtype, value.dtype());
+      fail_at(graph.nodes[edge.node].origin, "{}: needs {}, but was fed {}; cast the value, or declare the dtype that it has", graph.describe(edge.node), wanted.dtype, value.dtype());
     }
     if (!wanted.shape.is_compatible_with(value.shape())) {
-      fail("{}: needs the shape {}, but was fed {}", graph.describe(edge.node), wanted.shape, value.shape());
+      fail_at(graph.nodes[edge.node].origin, "{}: needs the shape {}, but was fed {}; reshape the value, or declare gw::any for a size that varies", graph.describe(edge.node), wanted.shape, value.shape());
     }
-    if (!places.emplace(edge, place).second) fail("{}: is fed twice", graph.describe(edge.node));
+    if (!places.emplace(edge, place).second) fail("{}: is fed twice; give it one value", graph.describe(edge.node));
   }
   return places;
 }
@@ -125,15 +125,17 @@ void check_fed(const GraphState& graph, const std::vector<int>& nodes, const Nee
   constexpr int most_explained = 10;
   std::string unfed;
   int unfed_count = 0;
+  Origin first;
   for (const int id : nodes) {
     const NodeRecord& node = graph.nodes[id];
     if (node.op->kind == OpKind::placeholder && ++unfed_count <= most_explained) {
+      if (!first) first = node.origin;
       unfed += fmt::format("{}{} ({} {}) was not fed: {}", unfed.empty() ? "" : "; ", graph.describe(id),
                            node.outputs[0].dtype, node.outputs[0].shape, explain_need(graph, needed_by, id));
     }
   }
-  if (unfed_count > most_explained) fail("{}; nor were {} more", unfed, unfed_count - most_explained);
-  if (!unfed.empty()) fail("{}", unfed);
+  if (unfed_count > most_explained) unfed += fmt::format("; nor were {} more", unfed_count - most_explained);
+  if (unfed_count > 0) fail_at(first, "{}; add {} to the run's feeds", unfed, unfed_count == 1 ? "it" : "them");
 }
 
 void find_deciding_values(const GraphState& graph, Selection& selection) {

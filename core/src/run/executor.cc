@@ -1,12 +1,12 @@
 #include "run/executor.h"
 
 #include <chrono>
-#include <cmath>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/heap.h"
 #include "core/workers.h"
+#include "run/numerics.h"
 #include "run/task_clock.h"
 #include "tensor/memory.h"
 #include "tensor/shelf.h"
@@ -34,38 +34,6 @@ void invoke(const Instruction& instruction, const Buffers& buffers) {
     return_free_memory();
 }
 
-/// The first NaN or Inf as text, or nothing.
-std::string first_non_finite(const TensorInfo& operand, const void* data) {
-  for (int64_t index = 0, count = is_floating(operand.dtype) ? operand.shape.size() : 0; index < count;
-       ++index) {
-    const double value = operand.dtype == DType::float32 ? static_cast<const float*>(data)[index]
-                                                         : static_cast<const double*>(data)[index];
-    if (!std::isfinite(value))
-      return fmt::format("{} at element {}", std::isnan(value) ? "NaN" : "Inf", index);
-  }
-  return {};
-}
-
-void check_finite(const detail::GraphState& graph, const Instruction& instruction, const Buffers& buffers) {
-  const detail::NodeRecord& node = graph.nodes[instruction.nodes[0]];
-  // The planner's own copies make no new values, and their inputs are not the node's.
-  if (instruction.type != node.op->type) return;
-  for (size_t output = 0; output < buffers.outputs.size(); ++output) {
-    const std::string found =
-        first_non_finite(instruction.operands[instruction.input_count + output], buffers.outputs[output]);
-    if (found.empty()) continue;
-    std::string inputs;
-    for (size_t index = 0; const detail::Edge edge : node.inputs) {
-      const std::string inherited = first_non_finite(instruction.operands[index], buffers.inputs[index]);
-      inputs += fmt::format("{} '{}' {} {}", index == 0 ? "; its inputs are" : ",",
-                            graph.nodes[edge.node].name, instruction.operands[index].shape,
-                            inherited.empty() ? "(finite)" : "(" + inherited + ")");
-      ++index;
-    }
-    fail("output {} has {}{}", output, found, inputs);
-  }
-}
-
 }  // namespace
 
 void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::span<Tensor> results,
@@ -87,8 +55,7 @@ void Executor::run(const plan::Plan& plan, std::span<const Feed> feeds, std::spa
       }
       if constexpr (checks_addresses) expose(instruction, false);
     } catch (...) {
-      rethrow_at_node(instruction.type,
-                      instruction.nodes.empty() ? "" : graph_.nodes[instruction.nodes[0]].name);
+      graph_.rethrow_at(instruction.type, instruction.nodes);
     }
   }
 }
@@ -123,7 +90,7 @@ void Executor::make_room(const plan::Plan& plan) {
     };
     const auto largest = std::ranges::max_element(plan.instructions, {}, output_size);
     if (largest == plan.instructions.end() || output_size(*largest) < 0) throw;
-    fail("{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest->nodes[0]),
+    fail_at(graph_.nodes[largest->nodes[0]].origin, "{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest->nodes[0]),
          largest->operands.back().shape, plan.arena_bytes + plan.string_count * sizeof(std::string));
   }
   if (addresses_.size() < plan.most_slots) addresses_.resize(plan.most_slots);
@@ -177,6 +144,7 @@ void Executor::run_watched(const Instruction& instruction, const RunOptions& opt
     entry.tasks = std::max<int64_t>(clock->tasks, 1);
     entry.team_seconds = entry.seconds - clock->seconds_saved;
   }
+  entry.line = graph_.nodes[instruction.nodes[0]].origin.line();
   for (const int node : instruction.nodes) entry.nodes.push_back(graph_.nodes[node].name);
   for (const TensorInfo& output : std::span(instruction.operands).subspan(instruction.input_count)) {
     entry.output_bytes += output.shape.size() * static_cast<int64_t>(size_of(output.dtype));

@@ -66,6 +66,7 @@ std::string Profile::table(size_t rows) const {
     std::string nodes = entry.nodes.empty() ? "" : entry.nodes[0];
     if (entry.nodes.size() > 1) nodes += fmt::format(" and {} more", entry.nodes.size() - 1);
     if (entry.tasks > 0) nodes += fmt::format(", in {} tasks", entry.tasks / entry.calls);
+    if (!entry.line.empty()) nodes += fmt::format(", at {}", entry.line);
     text += fmt::format("{:>10.4f} {:>6.1f}% {:>8}  {:<28} {}\n",
                         1e3 * entry.seconds / static_cast<double>(entry.calls), 100 * entry.seconds / total,
                         rate, entry.kernel, nodes);

@@ -1,6 +1,7 @@
 #include <gradweave/core/session.h>
 
 #include <shared_mutex>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
@@ -206,7 +207,7 @@ Tensor Feed::convert(const Output& tensor, const Tensor& number) {
   try {
     return convert_number(number, tensor.dtype());
   } catch (...) {
-    rethrow_at_node(tensor.node().type(), tensor.node().name());
+    rethrow_at_node(tensor.node().type(), tensor.node().name(), origin_of(tensor.node()));
   }
 }
 
@@ -217,6 +218,8 @@ Graph Session::graph() const { return Handles::graph(state_->graph); }
 int Session::threads() const { return state_->options.threads; }
 
 void Session::execute(detail::RunCall& call) {
+  if (detail::RunObserver* watch = std::exchange(call.options.watch, nullptr))
+    return watch->observe(*this, call, [&] { execute(call); });
   const detail::GraphState& graph = *state_->graph;
   std::pmr::vector<detail::Edge> edges(call.fetches.get_allocator());
   std::pmr::vector<int> targets(call.fetches.get_allocator());
@@ -242,7 +245,7 @@ void Session::execute(detail::RunCall& call) {
       call.results.push_back(Tensor::uninitialized(result.dtype, result.shape));
     } catch (...) {
       const Node& node = call.fetches[call.results.size()]->node();
-      rethrow_at_node(node.type(), node.name());
+      rethrow_at_node(node.type(), node.name(), origin_of(node));
     }
   }
   state_->run(*plan, call.feeds, call.results, call.options);

@@ -11,7 +11,7 @@ StoredVariable& SessionStore::variable(const detail::NodeRecord& node) {
   try {
     stored = {node.id, Tensor::uninitialized(node.outputs[0].dtype, node.outputs[0].shape)};
   } catch (...) {
-    rethrow_at_node(node.op->type, node.name);
+    rethrow_at_node(node.op->type, node.name, node.origin);
   }
   return stored;
 }

@@ -44,7 +44,7 @@ std::vector<Tensor> StagedRun::run_from(std::shared_ptr<const plan::Plan> plan, 
         const std::vector<Tensor> outputs = call(node, std::move(inputs), due.outputs);
         for (const int output : due.outputs) values.push_back(outputs.at(output));
       } catch (const Error&) {
-        rethrow_at_node(node.op->type, node.name);
+        rethrow_at_node(node.op->type, node.name, node.origin);
       }
     }
     next = {};

@@ -53,7 +53,7 @@ Dataset convert_column(const Dataset& data, size_t column,
     try {
       batch[column] = convert(batch[column]);
     } catch (const Error& error) {
-      fail("column '{}': {}", data.names()[column], error.what());
+      fail("column '{}': {}", data.names()[column], error.reason());
     }
     return batch;
   });

@@ -121,7 +121,7 @@ class EncodedRows : public DataSource {
           default: batch.push_back(encode_target(*column, raw[place]));
         }
       } catch (const Error& error) {
-        fail("column {}: {}", excerpt(column->name), error.what());
+        fail("column {}: {}", excerpt(column->name), error.reason());
       }
       if (!rows.empty()) out += column->width();
     }

@@ -233,7 +233,7 @@ std::vector<ColumnEncoding> learn_columns(const Dataset& train, const EncoderOpt
       try {
         work(place);
       } catch (const Error& error) {
-        fail("column {}: {}", excerpt(train.names()[place]), error.what());
+        fail("column {}: {}", excerpt(train.names()[place]), error.reason());
       }
     }
   };

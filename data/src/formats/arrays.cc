@@ -18,7 +18,7 @@ Tensor announced_tensor(const ByteStream& stream, DType dtype, const std::vector
   try {
     return Tensor::uninitialized(dtype, Shape(dims));
   } catch (const Error& error) {
-    fail("cannot read {}: {}", stream.name(), error.what());
+    fail("cannot read {}: {}", stream.name(), error.reason());
   }
 }
 

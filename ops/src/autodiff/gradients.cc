@@ -5,6 +5,7 @@
 #include <set>
 
 #include "autodiff/backward_pass.h"
+#include "core/graph_notes.h"
 #include "support/compose.h"
 
 namespace gradweave {
@@ -78,6 +79,7 @@ class BackwardPass {
     if (entry == terms_.end()) return {};
     if (entry->second.size() > 1) {
       const Scope scope = scope_of(tensor.node());
+      const OriginScope forward(origin_of(tensor.node()));
       entry->second = {add_n(entry->second)};
     }
     return entry->second[0];
@@ -105,7 +107,8 @@ class BackwardPass {
   static Output ask(const GradientContext& context) {
     const Node& node = context.node;
     try {
-      if (!node.op().gradient) fail("the op has no gradient");
+      const OriginScope forward(origin_of(node));
+      if (!node.op().gradient) fail("the op has no gradient; give its OpDef one, or use stop_gradient");
       Output term = node.op().gradient(context);
       const Output input = context.input(context.wanted);
       if (term && (term.dtype() != input.dtype() || !term.shape().is_compatible_with(input.shape()))) {
@@ -114,7 +117,7 @@ class BackwardPass {
       }
       return term;
     } catch (const Error& error) {
-      fail("cannot differentiate {} '{}': {}", node.type(), node.name(), error.what());
+      fail_at(origin_of(node), "cannot differentiate {} '{}': {}", node.type(), node.name(), error.reason());
     }
   }
 
@@ -124,6 +127,17 @@ class BackwardPass {
   std::map<int, Node> between_;
   std::map<Place, std::vector<Output>> terms_;
 };
+
+void note_variables_among(const std::vector<Output>& xs, const std::vector<Output>& results,
+                          const Output& y) {
+  Differentiation note{TensorId(y)};
+  for (size_t index = 0; index < xs.size(); ++index) {
+    const Node source = source_of(xs[index]).node();
+    if (source.op().kind != OpKind::variable) continue;
+    note.gradients[source.id()] = results[index] ? std::optional(TensorId(results[index])) : std::nullopt;
+  }
+  if (!note.gradients.empty()) notes_of(y.graph()).differentiations.push_back(std::move(note));
+}
 
 }  // namespace
 
@@ -141,7 +155,8 @@ std::vector<Output> backpropagate(const std::vector<Output>& ys, const std::vect
 }
 
 std::vector<Output> gradients(const Output& y, const std::vector<Output>& xs, std::string_view name) {
-  if (!is_floating(y.dtype())) fail("cannot differentiate '{}', which is {}", y.name(), y.dtype());
+  if (!is_floating(y.dtype()))
+    fail("cannot differentiate '{}', which is {}; take a real-valued loss", y.name(), y.dtype());
   std::set<Place> sources;
   for (const Output& x : xs) {
     if (x.graph() != y.graph()) fail("'{}' and '{}' belong to different graphs", y.name(), x.name());
@@ -154,6 +169,7 @@ std::vector<Output> gradients(const Output& y, const std::vector<Output>& xs, st
   BackwardPass backward({y}, {ones_like(y, "seed")}, sources, true);
   std::vector<Output> results(xs.size());
   std::ranges::transform(xs, results.begin(), [&](const Output& x) { return backward.total(source_of(x)); });
+  note_variables_among(xs, results, y);
   return results;
 }
 

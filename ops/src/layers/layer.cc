@@ -8,6 +8,8 @@
 
 #include "core/ancestors.h"
 #include "core/fail.h"
+#include "core/graph_notes.h"
+#include "ops/layer_names.h"
 
 namespace gradweave {
 namespace {
@@ -53,6 +55,11 @@ std::string with_commas(int64_t number) {
 struct Layer::State {
   std::string name;
   bool was_named = false;
+  std::string kind;
+  /// Where it was constructed.
+  Origin origin;
+  /// If not empty, its scope has this name, and only its variables' keys have `name`.
+  std::string function_name = {};
   bool trainable = true;
   std::vector<Weight> weights = {};
   /// From its first application: the layer itself, and then those in it.
@@ -72,7 +79,8 @@ class Layer::Application {
         is_name_fixed_(is_name_fixed),
         input_(x),
         graph_(x.graph()),
-        scope_(graph_.scope(name)),
+        scope_(layer.function_name.empty() ? graph_.scope(name)
+                                           : renamed_scope(graph_, layer.function_name, name)),
         written_path_(graph_.written_scope_path()),
         dtype_(is_floating(x.dtype()) ? x.dtype() : DType::float32),
         earlier_weights_(layer.weights.size()),
@@ -99,10 +107,16 @@ class Layer::Application {
   }
 
   Output run(const std::function<Output()>& build) {
+    const int first_node = graph_.node_count();
     Output result = build();
     if (!result) reject("it returned no tensor");
+    const bool is_renamed = !layer_.function_name.empty();
+    const std::string path = scope_.path().substr(0, scope_.path().size() - 1);
+    notes_of(graph_).layers.push_back({path, is_renamed ? layer_.function_name : layer_.kind, first_node,
+                                       graph_.node_count(), !rows_.empty(), mode_ == Mode::inference});
     hand_losses_on();
-    rows_.insert(rows_.begin(), {name_ + suffix(), result.shape(), count_elements(layer_.weights, false)});
+    const std::string shown = is_renamed ? path.substr(path.rfind('/') + 1) : name_ + suffix();
+    rows_.insert(rows_.begin(), {shown, result.shape(), count_elements(layer_.weights, false)});
     if (layer_.rows.empty()) layer_.rows = rows_;
     for (size_t index = 0; outer_ && index < rows_.size(); ++index) {
       outer_->rows_.push_back(rows_[index]);
@@ -128,8 +142,8 @@ class Layer::Application {
     } else if (variable.graph() != graph_) {
       reject("its variables are in another graph");
     } else if (variable.shape() != shape || variable.dtype() != dtype_) {
-      reject(fmt::format("'{}' is {} {}, but this input needs {} {}", variable.key(), variable.dtype(),
-                         variable.shape(), dtype_, shape));
+      reject(fmt::format("'{}' is {} {}, but this input needs {} {}; use a second layer for it",
+                         variable.key(), variable.dtype(), variable.shape(), dtype_, shape));
     }
     // The layers between this one and the holder take their predecessors' place, so it is theirs too.
     bool is_own = true;
@@ -255,7 +269,13 @@ class Layer::Application {
 };
 
 Layer::Layer(std::string_view kind, std::string_view name)
-    : state_(std::make_shared<State>(State{std::string(name.empty() ? kind : name), !name.empty()})) {}
+    : state_(std::make_shared<State>(State{std::string(name.empty() ? kind : name), !name.empty(),
+                                           std::string(kind), Origin::here()})) {}
+
+void detail::LayerNames::name_function(const Layer& layer, std::string_view name) {
+  Layer::State& state = *layer.state_;
+  if (!state.was_named && state.kind == "lambda" && state.function_name.empty()) state.function_name = name;
+}
 
 const std::string& Layer::name() const { return state_->name; }
 
@@ -342,6 +362,8 @@ Output Chain::apply(const Output& x) const {
   Output result = x;
   for (size_t index = 0; index < layers_.size(); ++index) {
     const Layer& layer = *layers_[index];
+    // No line of the user's applies it, so the one that lists it stands in.
+    const OriginScope listed(layer.state_->origin);
     result =
         Application(*layer.state_, names_[index], true, result, {}).run([&] { return layer.apply(result); });
   }

@@ -9,18 +9,19 @@ Infos infer_like_input(const OpContext& context) { return {{context.dtype(0), co
 
 Shape with_rank(const Shape& shape, int rank, std::string_view what) {
   if (!shape.has_rank()) return Shape::of_rank(rank);
-  if (shape.rank() != rank) fail("{} must have rank {}, not the shape {}", what, rank, shape);
+  if (shape.rank() != rank) fail("{} must have rank {}, not the shape {}; reshape it", what, rank, shape);
   return shape;
 }
 
 void require_least_rank(const Shape& shape, int rank, std::string_view what) {
   if (shape.has_rank() && shape.rank() < rank) {
-    fail("{} must have rank {} or more, not the shape {}", what, rank, shape);
+    fail("{} must have rank {} or more, not the shape {}; add an axis with expand_dims", what, rank, shape);
   }
 }
 
 Shape merged(const Shape& a, const Shape& b, std::string_view what) {
-  if (!a.is_compatible_with(b)) fail("the shapes of {} differ: {} and {}", what, a, b);
+  if (!a.is_compatible_with(b))
+    fail("the shapes of {} differ: {} and {}; reshape one to fit the other", what, a, b);
   if (!a.has_rank() || !b.has_rank()) return a.has_rank() ? a : b;
   Dims dims(a.rank());
   std::ranges::transform(a.dims(), b.dims(), dims.begin(), better_known);
@@ -34,7 +35,10 @@ Shape broadcast(const Shape& a, const Shape& b) {
     const int64_t first = back <= a.rank() ? a[-back] : 1;
     const int64_t second = back <= b.rank() ? b[-back] : 1;
     if (first != 1 && second != 1 && differ(first, second)) {
-      fail("the shapes {} and {} cannot be broadcast together", a, b);
+      fail(
+          "the shapes {} and {} cannot be broadcast together; from the last axis on, sizes must be equal or "
+          "1, so reshape or expand_dims one of them",
+          a, b);
     }
     dims[dims.size() - back] = first == 1 ? second : second == 1 ? first : better_known(first, second);
   }
@@ -48,7 +52,8 @@ Dims first_axes(int count) {
 }
 
 int resolve_axis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) fail("axis {} is out of range for rank {}", axis, rank);
+  if (axis < -rank || axis >= rank)
+    fail("axis {} is out of range for rank {}; count axes from 0, or from -1 for the last", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

@@ -47,7 +47,11 @@ kernels::WindowAxis read_axis(const Attrs& attrs, int axis, int64_t input, int64
     result.padding = std::max<int64_t>((result.output - 1) * stride + span - input, 0) / 2;
   } else if (input != any && size != any) {
     const int64_t padded = input + before + after;
-    if (span > padded) fail("a window of {} does not fit in an image of {}", span, padded);
+    if (span > padded)
+      fail(
+          "a window of {} does not fit in an image of {}; take Padding::same, a smaller window, or fewer "
+          "pools before it",
+          span, padded);
     result.output = (padded - span) / stride + 1;
   }
   return result;
@@ -119,8 +123,10 @@ Convolution::Convolution(const OpContext& context)
     groups = context.attrs.get(groups_attr, std::max<int64_t>(input[3] / filter[2], 1));
   check_number("the number of groups", groups, 1);
   if (filter[2] != any && differ(input[3], checked_product(filter[2], groups))) {
-    fail("the images {} have {} channels, but the filter {} takes {}{}", input, input[3], filter, filter[2],
-         groups > 1 ? fmt::format(" in each of {} groups", groups) : "");
+    fail(
+        "the images {} have {} channels, but the filter {} takes {}{}; images are [batch, height, width, "
+        "channels], so transpose them or change the filter",
+        input, input[3], filter, filter[2], groups > 1 ? fmt::format(" in each of {} groups", groups) : "");
   }
   if (filters != any && filters % groups != 0)
     fail("{} filters do not fall into {} equal groups", filters, groups);

@@ -6,4 +6,5 @@
 #include <gradweave/optim/model.h>
 #include <gradweave/optim/optimizer.h>
 #include <gradweave/optim/schedules.h>
+#include <gradweave/optim/watch.h>
 #include <gradweave/optim/world.h>

@@ -26,16 +26,16 @@ Output rows_behind(const std::vector<Output>& values) {
 }
 
 /// Where a tensor's value comes from. Of a node's inputs, the one that is last in this list decides.
-enum class Origin { constants_and_variables, all_ranks, this_rank };
+enum class Provenance { constants_and_variables, all_ranks, this_rank };
 
 /// By node id.
-std::vector<Origin> find_origins(const Graph& graph) {
-  std::vector<Origin> origins;
+std::vector<Provenance> find_origins(const Graph& graph) {
+  std::vector<Provenance> origins;
   for (const Node& node : graph.nodes()) {
     const bool is_own = node.op().kind == OpKind::placeholder || node.op().kind == OpKind::random;
-    Origin origin = is_own ? Origin::this_rank : Origin::constants_and_variables;
+    Provenance origin = is_own ? Provenance::this_rank : Provenance::constants_and_variables;
     for (const Output& input : node.inputs()) origin = std::max(origin, origins[input.node().id()]);
-    origins.push_back(node.type() == detail::all_reduce_type ? Origin::all_ranks : origin);
+    origins.push_back(node.type() == detail::all_reduce_type ? Provenance::all_ranks : origin);
   }
   return origins;
 }
@@ -67,8 +67,10 @@ std::vector<Output> combine(const World& world, std::vector<Output> values, Comb
 std::vector<Gradient> averaged(const World& world, std::vector<Gradient> gradients) {
   if (world.size() == 1) return gradients;
   // Constants count as a rank's own, since each may have built its data into the graph.
-  const std::vector<Origin> origins = find_origins(gradients[0].value.graph());
-  const auto is_own = [&](const Output& value) { return origins[value.node().id()] != Origin::all_ranks; };
+  const std::vector<Provenance> origins = find_origins(gradients[0].value.graph());
+  const auto is_own = [&](const Output& value) {
+    return origins[value.node().id()] != Provenance::all_ranks;
+  };
   std::vector<Output> own;
   for (const Gradient& gradient : gradients) {
     if (is_own(gradient.value)) own.push_back(gradient.value);

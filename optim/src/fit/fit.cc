@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/non_finite.h"
 #include "core/session_access.h"
 #include "fit/calibration.h"
 #include "fit/fit_state.h"
@@ -13,6 +14,7 @@
 #include "model/model_state.h"
 #include "optim/training_run.h"
 #include "optimizers/schedule_marks.h"
+#include "watch/watcher.h"
 
 namespace gradweave {
 namespace {
@@ -32,7 +34,7 @@ void about_validation(const std::function<void()>& work) {
   try {
     work();
   } catch (const Error& error) {
-    fail("validation: {}", error.what());
+    fail_at(origin_of(error), "validation: {}", error.reason());
   }
 }
 
@@ -80,6 +82,10 @@ class Fit {
     if (state_.step > 0 && run_.writes()) report_on_resuming(state_.fingerprint == fingerprint);
     state_.fingerprint = fingerprint;
     if (run_.writes()) open_writers();
+    if (options.watch) {
+      watcher_.emplace(run_.writes() ? std::optional(run_.writers()[0]) : std::nullopt,
+                       WatchOptions{options.watch_every, state_.step + 1}, compiled_.world.rank() == 0);
+    }
     if (!state_.epochs.empty()) status_.scores = state_.epochs.back();
   }
 
@@ -245,21 +251,35 @@ class Fit {
 
   /// `share` is the batch's part of the step's rows.
   std::vector<Tensor> run_batch(BatchStream& batches, const Node& work, double share) {
-    const auto run = [&](const Feeds& feeds) {
-      return model_.session.run(feeds, compiled_.training_totals, work, RunOptions{options_.profile});
-    };
+    const RunOptions options{.profile = options_.profile,
+                             .watch = watcher_ && work == compiled_.step.train ? &*watcher_ : nullptr};
+    const Feeds* feeds = nullptr;
+    Feeds with_share;
     try {
-      if (!compiled_.step.share) return run(feed_(batches.next_batch()));
-      Feeds feeds = feed_(batches.next_batch());
-      feeds.emplace_back(compiled_.step.share, share);
-      return run(feeds);
+      feeds = &feed_(batches.next_batch());
+      if (compiled_.step.share) {
+        with_share = *feeds;
+        with_share.emplace_back(compiled_.step.share, share);
+        feeds = &with_share;
+      }
+      return model_.session.run(*feeds, compiled_.training_totals, work, options);
     } catch (const Error& error) {
-      clear_sums();
-      check_variables();
-      const std::string reason =
-          explain_by_row(model_.session, feed_, batching(), compiled_.inference_totals[0], error.what());
-      fail("epoch {}, step {}: {}", status_.epoch, state_.step + 1, reason.empty() ? error.what() : reason);
+      explain_failure(error, feeds, work);
     }
+  }
+
+  /// `feeds` is null if the batch could not be read.
+  [[noreturn]] void explain_failure(const Error& error, const Feeds* feeds, const Node& work) {
+    std::optional<NonFiniteSource> source;
+    if (feeds && std::string_view(error.reason()).starts_with("CheckNumerics"))
+      source = trace_non_finite(model_.session, *feeds, {compiled_.training_totals[0].node(), work});
+    clear_sums();
+    check_variables();
+    const std::string by_row =
+        explain_by_row(model_.session, feed_, batching(), compiled_.inference_totals[0], error.reason());
+    fail_at(source ? origin_of(source->node) : origin_of(error), "epoch {}, step {}: {}{}", status_.epoch,
+            state_.step + 1, by_row.empty() ? error.reason() : by_row,
+            source ? ". " + source->description : "");
   }
 
   void clear_sums() {
@@ -385,6 +405,7 @@ class Fit {
   Feeder feed_;
   /// Its first writers are for training and for validation.
   TrainingRun run_;
+  std::optional<Watcher> watcher_;
   FitState state_;
   FitStatus status_;
 };

@@ -29,7 +29,7 @@ std::string message_of(const Action& action) {
     action();
     return "";
   } catch (const Error& error) {
-    return error.what();
+    return error.reason();
   }
 }
 

@@ -188,7 +188,7 @@ const Feeds& Feeder::operator()(Batch batch) {
       if (values.dtype() == DType::float32) check_targets<float>(values.values<float>(), target);
       if (values.dtype() == DType::float64) check_targets<double>(values.values<double>(), target);
     } catch (const Error& error) {
-      fail("column '{}', for '{}': {}", data_.names()[index], placeholder.node().name(), error.what());
+      fail("column '{}', for '{}': {}", data_.names()[index], placeholder.node().name(), error.reason());
     }
   }
   return feeds_;

@@ -12,6 +12,7 @@
 #include "distributed/combining.h"
 #include "model/bad_row.h"
 #include "model/model_state.h"
+#include "ops/layer_names.h"
 
 namespace gradweave {
 
@@ -111,6 +112,7 @@ ModelState::ModelState(const Graph& frozen, const SessionOptions& options)
 }
 
 detail::ForwardPass ModelState::apply(Mode mode) const {
+  detail::LayerNames::name_function(*network, "model");
   const Output first = (*network)(inputs[0], mode);
   return {latest_outputs ? *latest_outputs : std::vector<NamedTensor>{{"output", first}}, network->losses()};
 }
@@ -166,9 +168,9 @@ Scores ModelState::evaluate(const Dataset& data, int64_t batch_size) {
   Feeder feed = feeder(data, &model);
   std::vector<double> totals(detail::count_sums(model.inference_totals));
   BatchOptions batching{.size = batch_size, .shuffle = false, .shard = model.world.shard()};
-  const auto blame_a_row = [&](std::string_view failure) {
+  const auto blame_a_row = [&](std::string_view failure, const Origin& node) {
     const std::string reason = explain_by_row(session, feed, batching, model.inference_totals[0], failure);
-    if (!reason.empty()) throw Error(reason);
+    if (!reason.empty()) fail_at(node, "{}", reason);
   };
   for (BatchStream batches(feed.data(), batching); batches.place().epoch == 0;) {
     batching.from = batches.place();
@@ -178,11 +180,11 @@ Scores ModelState::evaluate(const Dataset& data, int64_t batch_size) {
       if (feed.rows() == 0) continue;
       values = session.run(feeds, model.inference_totals);
     } catch (const Error& error) {
-      blame_a_row(error.what());
+      blame_a_row(error.reason(), origin_of(error));
       throw;
     }
     if (std::isfinite(totals[0]) && !std::isfinite(values[0].item<double>()))
-      blame_a_row("the loss is not finite");
+      blame_a_row("the loss is not finite", {});
     detail::add_to_sums(values, totals);
   }
   return to_scores(model.rules, summed_over_ranks(model.world, totals), data.size());
@@ -250,8 +252,8 @@ std::map<std::string, Tensor> Model::predict_outputs(const Dataset& data, int64_
     try {
       parts = state_->session.run(feed(batches.next_batch()), fetches);
     } catch (const Error& error) {
-      const std::string reason = explain_by_row(state_->session, feed, batching, fetches[0], error.what());
-      if (!reason.empty()) throw Error(reason);
+      const std::string reason = explain_by_row(state_->session, feed, batching, fetches[0], error.reason());
+      if (!reason.empty()) fail_at(origin_of(error), "{}", reason);
       throw;
     }
     for (auto output = outputs().begin(); const Tensor& part : parts) {

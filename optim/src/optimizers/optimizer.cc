@@ -111,8 +111,10 @@ std::vector<Gradient> Optimizer::compute_gradients(const Output& loss, const Min
     if (values[index]) found.push_back({variables[index], values[index]});
   }
   if (found.empty()) {
-    fail("the loss '{}' has no gradient for any of the {} variables to train, such as '{}'", loss.name(),
-         variables.size(), variables[0].key());
+    fail(
+        "the loss '{}' has no gradient for any of the {} variables to train, such as '{}'; look for a "
+        "stop_gradient, an argmax or a cast to integers on the way",
+        loss.name(), variables.size(), variables[0].key());
   }
   return averaged(world_, std::move(found));
 }

@@ -60,7 +60,7 @@ std::vector<std::string> read_state_file(const fs::path& folder) {
     parse_text(read_file(path), state, UnknownFields::skip);
   } catch (const Error& error) {
     warn(fmt::format("'{}' is damaged ({}); going by the steps in the files' names", path.string(),
-                     error.what()));
+                     error.reason()));
     return {};
   }
   std::vector<std::string> paths(state.all_model_checkpoint_paths().begin(),

@@ -93,7 +93,8 @@ fs::path Saver::save(const Progress& progress, const std::vector<summary::Writer
   const Graph graph = session_.graph();
   const std::vector<Variable> variables = options_.variables ? *options_.variables : graph.variables();
   if (options_.write_graph)
-    write_file(folder_ / (name + ".meta"), serialize_meta_graph(graph, variables, InitialValues::small_only));
+    write_file(folder_ / (name + ".meta"),
+               serialize_meta_graph(graph, variables, Constants::no_large_initial_values));
   save_session(session_, variables, progress, folder_ / name);
 
   // Looking at every checkpoint in every save would take quadratic time where all are kept.
@@ -122,7 +123,7 @@ std::optional<Progress> Saver::resume() {
       read();
       return true;
     } catch (const Error& error) {
-      damage += fmt::format("{}{}", damage.empty() ? "" : "; ", error.what());
+      damage += fmt::format("{}{}", damage.empty() ? "" : "; ", error.reason());
       return false;
     }
   };

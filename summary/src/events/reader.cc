@@ -141,7 +141,7 @@ std::optional<Event> EventReader::next() {
   try {
     event = decode_event(*payload, state_->repeated_bytes);
   } catch (const OverLimit& error) {
-    fail("cannot read '{}': {}", state_->records.path().string(), error.what());
+    fail("cannot read '{}': {}", state_->records.path().string(), error.reason());
   } catch (const Error&) {
     state_->records.reject();
     return std::nullopt;

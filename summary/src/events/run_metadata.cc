@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/text.h"
+#include "graph/board/board_names.h"
 #include "wire/messages.h"
 
 namespace gradweave::summary {
@@ -42,12 +43,16 @@ struct Cost {
 /// By a node's name followed by "/", which keeps all that is drawn inside one scope together.
 std::map<std::string, Cost> costs_of(const Profile& profile, const Graph& graph) {
   std::map<std::string, Cost> costs;
-  for (const std::string& name : untimed_sources(profile, graph)) costs[name + '/'] = {};
+  const NewNames shown = names_on_board(graph);
+  const auto cost_of = [&](const std::string& name) -> Cost& {
+    return costs[(shown.contains(name) ? shown.at(name) : name) + '/'];
+  };
+  for (const std::string& name : untimed_sources(profile, graph)) cost_of(name) = {};
   for (const ProfileEntry& entry : profile.entries()) {
     const auto shares = static_cast<double>(std::max<int64_t>(entry.calls, 1) * std::ssize(entry.nodes));
-    for (const std::string& name : entry.nodes) costs[name + '/'].seconds += entry.seconds / shares;
+    for (const std::string& name : entry.nodes) cost_of(name).seconds += entry.seconds / shares;
     // Only the last node of a fused kernel leaves anything in memory.
-    if (!entry.nodes.empty()) costs[entry.nodes.back() + '/'].bytes += entry.output_bytes;
+    if (!entry.nodes.empty()) cost_of(entry.nodes.back()).bytes += entry.output_bytes;
   }
   return costs;
 }

@@ -118,6 +118,10 @@ void add_markdown(proto::Summary& summary, std::string_view tag, std::string_vie
   add_tensor(summary, tag, Tensor::scalar(valid_utf8(markdown)), "text", "");
 }
 
+void add_keras_model(proto::Summary& summary, std::string_view tag, const std::string& json) {
+  add_tensor(summary, tag, Tensor::scalar(json), "graph_keras_model", "1");
+}
+
 std::string as_code_block(std::string_view text) {
   size_t fence_length = 3;
   for (size_t run = 0; const char letter : text) {

@@ -11,6 +11,7 @@ void add_scalar(proto::Summary& summary, std::string_view tag, double value);
 [[nodiscard]] std::string add_histogram(proto::Summary& summary, std::string_view tag, const Tensor& values);
 void add_images(proto::Summary& summary, std::string_view tag, const Tensor& images, int64_t max_images);
 void add_markdown(proto::Summary& summary, std::string_view tag, std::string_view markdown);
+void add_keras_model(proto::Summary& summary, std::string_view tag, const std::string& json);
 void add_pr_curve(proto::Summary& summary, std::string_view tag, const Tensor& scores, const Tensor& labels,
                   int thresholds);
 void add_hparams(proto::Summary& summary, const HParams& values, double start_time);

@@ -4,9 +4,10 @@
 
 #include "core/fail.h"
 #include "events/event_file.h"
+#include "events/layer_diagram.h"
 #include "events/run_metadata.h"
 #include "events/values.h"
-#include "graph/tensorflow/export.h"
+#include "graph/board/board_graph.h"
 #include "wire/messages.h"
 
 namespace gradweave::summary {
@@ -24,7 +25,9 @@ proto::Event event_at(int64_t step) {
 
 struct Writer::State {
   State(const std::filesystem::path& folder, const WriterOptions& options)
-      : file(folder, options.flush_seconds), first_step(options.first_step.value_or(0)) {}
+      : file(folder, options.flush_seconds),
+        first_step(options.first_step.value_or(0)),
+        constants(options.large_constants ? Constants::no_large_initial_values : Constants::small_only) {}
 
   void log(const proto::Event& event) { file.append(to_binary(event)); }
 
@@ -37,6 +40,7 @@ struct Writer::State {
 
   EventFile file;
   const int64_t first_step;
+  const Constants constants;
   /// Guards what follows.
   std::mutex mutex;
   std::set<std::string> warned_tags;
@@ -127,8 +131,12 @@ void Writer::embedding(std::string_view name, const Tensor& vectors, int64_t ste
 
 void Writer::graph(const Graph& graph) {
   proto::Event event = event_at(state_->first_step);
-  event.set_graph_def(serialize_graph(graph, InitialValues::small_only));
+  event.set_graph_def(to_binary(to_board_graph(graph, state_->constants)));
   state_->log(event);
+  if (const std::string diagram = layer_diagram(graph); !diagram.empty()) {
+    add_keras_model(*event.mutable_summary(), "layers", diagram);
+    state_->log(event);
+  }
   state_->file.write_queue();
   const std::lock_guard lock(state_->mutex);
   state_->logged_graph = graph;

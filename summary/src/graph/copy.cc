@@ -2,6 +2,8 @@
 
 #include <gradweave/ops/table.h>
 
+#include "core/graph_notes.h"
+#include "core/origin.h"
 #include "core/structural_ops.h"
 #include "ops/identity.h"
 
@@ -33,6 +35,7 @@ void GraphCopy::add(const std::vector<Output>& wanted, const Chooser& is_replace
       nodes, [&](const Node& node) { return is_needed[node.id()] && node.op().kind == OpKind::stateful; });
   for (const Node& node : nodes) {
     if (!is_needed[node.id()]) continue;
+    const OriginScope original(origin_of(node));
     if (is_replaced(node)) {
       const Output replacement = stand_in(node);
       substitute(node.output(), replacement);
@@ -71,6 +74,7 @@ void GraphCopy::declare_ends(std::vector<NamedTensor> outputs) const {
     return list;
   };
   for (const auto& [name, tensor] : copied(aliases_of(source_))) target_.alias(name, tensor);
+  notes_of(target_).renamed_scopes = notes_of(source_).renamed_scopes;
   target_.declare_inputs(copied(source_.inputs()));
   target_.declare_outputs(copied(std::move(outputs)));
 }

@@ -154,7 +154,7 @@ Graph import_graph(const fs::path& path, const ImportOptions& options) {
     return graph;
   } catch (const Error& error) {
     reject_foreign_model(path);
-    fail("cannot import '{}': {}", path.string(), error.what());
+    fail("cannot import '{}': {}", path.string(), error.reason());
   }
 }
 

@@ -103,7 +103,7 @@ class ConfigEdit {
     try {
       parse_text(file.read(0, file.size()), config, UnknownFields::refuse);
     } catch (const Error& error) {
-      fail("cannot add to '{}': {}", path.string(), error.what());
+      fail("cannot add to '{}': {}", path.string(), error.reason());
     }
     assets_ = named_files();
   }

@@ -109,7 +109,8 @@ TEST_CASE("a missing feed names the placeholder and what needs it") {
   const Output near = plus(x, x, "near");
   const gw::Node merged = gw::group({plus(near, near, "far").node()}, "merged");
   CHECK(error_of([&] { Session(g).run(merged); }) ==
-        "Placeholder 'x' (float32 [?, 3]) was not fed: NoOp 'merged' needs it through 'far' and 'near'");
+        "Placeholder 'x' (float32 [?, 3]) was not fed: NoOp 'merged' needs it through 'far' and 'near'; add "
+        "it to the run's feeds");
   CHECK_THAT(error_of([&] { Session(g).run(x); }), says("it was asked for"));
 }
 
@@ -167,11 +168,10 @@ TEST_CASE("check_numerics names the first node that gives NaN or Inf") {
   Session session(g, {.check_numerics = true});
 
   CHECK(session.run({{x, 1}}, end).item<float>() == 3e38F);
-  CHECK(
-      error_of([&] {
-        session.run({{x, 3e38}}, end);
-      }) ==
-      "Plus 'overflow': output 0 has Inf at element 0; its inputs are 'x' [] (finite), 'large' [] (finite)");
+  CHECK(error_of([&] {
+          session.run({{x, 3e38}}, end);
+        }) ==
+        "Plus 'overflow': output 0 has Inf at element 0; its inputs are 'x' [] (3e+38), 'large' [] (3e+38)");
   CHECK_THAT(error_of([&] { session.run({{x, NAN}}, end); }), says("'x' [] (NaN at element 0)"));
   CHECK_THAT(error_of([&] { session.run({{x, 1}}, folded); }), says("Plus 'folded'"));
 }

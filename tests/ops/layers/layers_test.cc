@@ -57,7 +57,7 @@ TEST_CASE("a chain numbers the layers that have no name") {
         "Layer      Output      Parameters\n"
         "chain      [?, 2]           3,012\n"
         "  dense    [?, 4]              12\n"
-        "  lambda   [?, 4]               0\n"
+        "  relu     [?, 4]               0\n"
         "  dense_2  [?, 500]         2,000\n"
         "  dense_1  [?, 2]           1,000\n"
         "3,000 of 3,012 parameters are trainable\n");

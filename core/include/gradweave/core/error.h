@@ -7,9 +7,13 @@
 namespace gradweave {
 
 /// Thrown for bad input, at the call that made the mistake. Graphs and sessions stay usable after it.
+/// If the program has debug information, the library's `what()` ends with the line to look at: "model.cc:42".
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  /// The message without that line, for those who use your program.
+  const char* reason() const noexcept { return std::runtime_error::what(); }
 };
 
 using WarningSink = std::function<void(std::string_view message)>;

@@ -29,6 +29,7 @@ class [[nodiscard]] Scope {
 
  private:
   friend class Graph;
+  friend struct detail::Handles;
   explicit Scope(std::shared_ptr<detail::GraphState> graph);
 
   std::shared_ptr<detail::GraphState> graph_;

@@ -30,6 +30,9 @@ class Node {
   /// The place in `Graph::nodes()`. A node's inputs all have lower ids.
   int id() const;
   Graph graph() const;
+  /// The line of your program that made it, such as "model.cc:42"; for a gradient, that of the forward op.
+  /// It is "" unless the program has debug information.
+  std::string line() const;
 
   int input_count() const;
   int output_count() const;

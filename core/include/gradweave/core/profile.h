@@ -23,6 +23,8 @@ struct ProfileEntry {
   /// threads had a core, and neither waited for memory nor for the others' signals.
   int64_t tasks = 0;
   double team_seconds = 0;
+  /// `Node::line` of its first node.
+  std::string line = {};
 };
 
 /// The memory that a run works with.

@@ -21,11 +21,19 @@ struct SessionOptions {
   bool check_numerics = false;
 };
 
+class Session;
+
+namespace detail {
+class RunObserver;
+}
+
 struct RunOptions {
   /// Receives the time of each kernel.
   Profile* profile = nullptr;
   /// For the profile: does all tasks on the calling thread, and times each.
   bool time_tasks = false;
+  /// A `Watch`, for a run that takes a training step.
+  detail::RunObserver* watch = nullptr;
 };
 
 /// The value of one tensor for one run. A plain number takes the tensor's dtype.
@@ -79,6 +87,13 @@ class RunCall {
   std::pmr::vector<const Node*> targets{&memory_};
   std::pmr::vector<Tensor> results{&memory_};
   RunOptions options;
+};
+
+/// Stands around a run, which it starts by calling `execute`.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+  virtual void observe(Session& session, const RunCall& call, const std::function<void()>& execute) = 0;
 };
 }  // namespace detail
 

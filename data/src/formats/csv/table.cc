@@ -114,7 +114,7 @@ struct Table::State {
           *next++ =
               convert(column < row.cells().size() ? row.cells()[column] : "", column, row.position().line);
         } catch (const Error& error) {
-          fail("{}, line {}, {}: {}", file, row.position().line, describe(column), error.what());
+          fail("{}, line {}, {}: {}", file, row.position().line, describe(column), error.reason());
         }
       }
     });

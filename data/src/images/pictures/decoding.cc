@@ -62,7 +62,7 @@ Decoded decode_picture(const std::filesystem::path& path, PictureUse use, const 
   try {
     return format == png ? decode_png(bytes, use, options) : decode_jpeg(bytes, options);
   } catch (const Error& error) {
-    fail("'{}': {}", path.string(), error.what());
+    fail("'{}': {}", path.string(), error.reason());
   }
 }
 

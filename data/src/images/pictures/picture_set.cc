@@ -30,7 +30,7 @@ std::map<size_t, std::string> try_each(size_t count, int threads, const std::fun
         task(index);
       } catch (const Error& error) {
         const std::lock_guard lock(mutex);
-        problems[index] = error.what();
+        problems[index] = error.reason();
       }
     }
   };
@@ -87,7 +87,7 @@ class PictureSource : public DataSource {
       try {
         write_classes(row->mask, options_.mask_values, &targets.values<int32_t>()[place * height * width]);
       } catch (const Error& error) {
-        fail("the mask '{}': {}", files.mask, error.what());
+        fail("the mask '{}': {}", files.mask, error.reason());
       }
     };
     // Rows that are in memory are not worth starting a thread for.
@@ -138,7 +138,7 @@ class PictureSource : public DataSource {
       return load(row);
     } catch (const Error& error) {
       if (options_.skip_broken) throw;
-      fail("{} (skip_broken leaves such files out)", error.what());
+      fail("{} (skip_broken leaves such files out)", error.reason());
     }
   }
 

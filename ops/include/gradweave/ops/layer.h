@@ -7,6 +7,10 @@
 
 namespace gradweave {
 
+namespace detail {
+struct LayerNames;
+}
+
 /// Dropout and batch normalisation build different nodes for each.
 enum class Mode { training, inference };
 
@@ -68,6 +72,7 @@ class Layer {
 
  private:
   friend class Chain;
+  friend struct detail::LayerNames;
   friend void add_loss(const Output& values);
   template <std::derived_from<Layer> Given>
   friend Given penalized(Given layer, Penalty penalty);
@@ -123,6 +128,8 @@ class Activation {
 /// Holds a layer of any class, or a function of one tensor.
 class AnyLayer {
  public:
+  /// The scope of a built-in function, such as `gw::relu`, has its name.
+  AnyLayer(Output (*op)(const Output& x, std::string_view name));
   template <class Given>
   requires(!std::same_as<Given, AnyLayer> && std::convertible_to<Given, Activation>) AnyLayer(Given given) {
     if constexpr (std::derived_from<Given, Layer>) {

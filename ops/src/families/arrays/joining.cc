@@ -85,7 +85,8 @@ Infos infer_concat(const OpContext& context) {
   int64_t length = 0;
   for (const TensorInfo& part : parts) {
     if (differ(part.shape.rank(), rank) || !rest.is_compatible_with(with_dim(part.shape, axis, any))) {
-      fail("the parts differ outside axis {}: {} and {}", axis, ranked->shape, part.shape);
+      fail("the parts differ outside axis {}: {} and {}; join them along the axis in which they differ", axis,
+           ranked->shape, part.shape);
     }
     rest = merged(rest, with_dim(part.shape, axis, any), "the parts");
     length = length == any || part.shape[axis] == any ? any : checked_sum(length, part.shape[axis]);
@@ -153,7 +154,8 @@ Infos infer_split(const OpContext& context) {
   const std::optional<int64_t> axis = scalar_integer(context, 0, "the axis");
   const int64_t length = length_along(context.shape(1), axis);
   if (length != any && length % count != 0) {
-    fail("axis {} of {} does not split into {} equal parts", *axis, context.shape(1), count);
+    fail("axis {} of {} does not split into {} equal parts; give unequal sizes to split_sizes", *axis,
+         context.shape(1), count);
   }
   return split_infos(context.inputs[1], axis, Dims(count, length == any ? any : length / count));
 }

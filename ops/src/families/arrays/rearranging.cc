@@ -21,7 +21,8 @@ Dims permutation(Dims order) {
 
 Infos infer_transpose(const OpContext& context) {
   const int64_t rank = with_rank(context.shape(1), 1, "the order")[0];
-  if (differ(rank, context.shape(0).rank())) fail("the order has {} axes, unlike {}", rank, context.shape(0));
+  if (differ(rank, context.shape(0).rank()))
+    fail("the order has {} axes, unlike {}; list each axis once", rank, context.shape(0));
   const std::optional<Dims> order = context.integers(1);
   if (!order) return {{context.dtype(0), rank == any ? Shape::unknown() : Shape::of_rank(rank)}};
   Dims dims = permutation(*order);

@@ -63,7 +63,10 @@ Infos infer_reshape(const OpContext& context) {
     };
     *gap = without_zeros(context.shape(0).dims()) / without_zeros(dims);
   } else if (gap == dims.end() ? product != count : product == 0 || count % product != 0) {
-    fail("cannot give the {} elements of {} the shape {}", count, context.shape(0), wanted);
+    fail(
+        "cannot give the {} elements of {} the shape {}; the sizes must multiply to that number, and -1 "
+        "stands for the rest",
+        count, context.shape(0), wanted);
   } else if (gap != dims.end()) {
     *gap = count / product;
   }
@@ -86,7 +89,7 @@ Infos infer_squeeze(const OpContext& context) {
   if (!shape.has_rank() || (axes.empty() && !shape.is_known())) return {{context.dtype(0)}};
   for (int64_t& axis : axes) {
     axis = resolve_axis(axis, shape.rank());
-    if (differ(shape[axis], 1)) fail("axis {} of {} does not have size 1", axis, shape);
+    if (differ(shape[axis], 1)) fail("axis {} of {} does not have size 1; choose one that has", axis, shape);
   }
   Dims dims;
   for (int axis = 0; axis < shape.rank(); ++axis) {

@@ -11,7 +11,10 @@ using Context = const GradientContext&;
 
 void check_box(const Shape& shape, int axis, int64_t begin, int64_t size) {
   if (begin < 0 || size < -1 || (shape[axis] != any && (begin > shape[axis] || size > shape[axis] - begin))) {
-    fail("cannot take {} elements from place {} of axis {} of {}", size, begin, axis, shape);
+    fail(
+        "cannot take {} elements from place {} of axis {} of {}; stay within the axis, or give -1 for all "
+        "that is left",
+        size, begin, axis, shape);
   }
 }
 

@@ -32,6 +32,12 @@ Output softmax_cross_entropy(const Output& logits, const Output& labels, std::st
 }
 
 Output sparse_softmax_cross_entropy(const Output& logits, const Output& labels, std::string_view name) {
+  if (is_floating(labels.dtype())) {
+    fail(
+        "sparse_softmax_cross_entropy: the labels must be int32 or int64, not {}; cast class numbers, or "
+        "take softmax_cross_entropy for one-hot labels",
+        labels.dtype());
+  }
   constexpr std::string_view type = "SparseSoftmaxCrossEntropyWithLogits";
   const Output numbers = labels.dtype() == DType::uint8 ? cast(labels, DType::int32) : labels;
   const Shape& shape = logits.shape();

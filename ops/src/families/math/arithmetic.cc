@@ -65,7 +65,7 @@ Kernel prepare_division(const OpContext& context) {
     for (int64_t index = 0; index < count; ++index) {
       const char* divisor = data.in<char>(1) + index * size;
       if (std::count(divisor, divisor + size, 0) == size)
-        fail("integer division by zero at element {}", index);
+        fail("integer division by zero at element {}; keep the divisor from 0, as with maximum", index);
     }
     divide(data);
   };

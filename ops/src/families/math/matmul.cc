@@ -15,8 +15,10 @@ Infos infer_product(const OpContext& context) {
   require_least_rank(b, 2, "the second factor");
   const auto [flip_a, flip_b] = transposes(context.type, context.attrs);
   if (differ(a[flip_a ? -2 : -1], b[flip_b ? -1 : -2])) {
-    fail("inner dimensions differ: {}{} x {}{}", a, flip_a ? " transposed" : "", b,
-         flip_b ? " transposed" : "");
+    fail(
+        "inner dimensions differ: {}{} x {}{}; give the second as many rows as the first has columns, or "
+        "transpose one",
+        a, flip_a ? " transposed" : "", b, flip_b ? " transposed" : "");
   }
   const Shape batch = broadcast(batch_shape(a), batch_shape(b));
   if (!batch.has_rank()) return {{context.dtype(0)}};

@@ -41,7 +41,8 @@ Infos infer_bias_add(const OpContext& context) {
   require_least_rank(context.shape(0), 1, "the input");
   const int64_t length = with_rank(context.shape(1), 1, "the bias")[0];
   if (differ(context.shape(0)[-1], length)) {
-    fail("the bias {} does not fit the last axis of {}", context.shape(1), context.shape(0));
+    fail("the bias {} does not fit the last axis of {}; give it one number for each place of that axis",
+         context.shape(1), context.shape(0));
   }
   if (!context.shape(0).has_rank()) return infer_like_input(context);
   Dims dims = context.shape(0).dims();

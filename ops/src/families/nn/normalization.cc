@@ -83,8 +83,8 @@ void check_arguments(std::string_view function, const Output& x, std::initialize
   require_least_rank(x.shape(), 1, fmt::format("{}: the input", function));
   for (const Output& vector : vectors) {
     if (!vector.shape().is_compatible_with({x.shape()[-1]})) {
-      fail("{}: '{}' {} does not fit the last axis of {}", function, vector.name(), vector.shape(),
-           x.shape());
+      fail("{}: '{}' {} does not fit the last axis of {}; give it one number for each place of that axis",
+           function, vector.name(), vector.shape(), x.shape());
     }
   }
 }

@@ -71,7 +71,7 @@ Infos infer_top_k(const OpContext& context) {
   const std::optional<int64_t> k = scalar_integer(context, 1, "k");
   const int64_t length = context.shape(0)[-1];
   if (k && (*k < 0 || (length != any && *k > length)))
-    fail("cannot take the top {} of {}", *k, context.shape(0));
+    fail("cannot take the top {} of {}; ask for no more than the last axis has", *k, context.shape(0));
   if (!context.shape(0).has_rank()) return {{context.dtype(0)}, {dtype}};
   Dims dims = context.shape(0).dims();
   dims.back() = k.value_or(any);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gradweave/data/dataset.h>
+#include <gradweave/optim/watch.h>
 #include <gradweave/summary/writer.h>
 
 namespace gradweave {
@@ -66,6 +67,10 @@ struct FitOptions {
   Profile* profile = nullptr;
   /// Of the monitored score. It is needed for one that `on_epoch` adds.
   std::optional<bool> higher_is_better = {};
+
+  /// Has a `Watch` warn of layers that go wrong, and log each layer's health into the run `train`.
+  bool watch = false;
+  int64_t watch_every = WatchOptions().every;
 };
 
 }  // namespace gradweave

@@ -63,7 +63,7 @@ class Model {
                        MinimizeOptions options = {});
 
   /// If the loss, a gradient or a batch's statistic is not finite, this throws, and that step has changed
-  /// nothing.
+  /// nothing. The error names the first node that went wrong.
   History fit(const Dataset& data, const FitOptions& options = {});
   /// "loss" and the metrics, over all rows.
   Scores evaluate(const Dataset& data, int64_t batch_size = 128) const;

@@ -12,6 +12,9 @@ struct WriterOptions {
   std::optional<int64_t> first_step = {};
   /// The longest that an event waits before it is in the file.
   double flush_seconds = 1;
+  /// False logs a graph without the values of its constants above 1 KB, such as an imported model's weights.
+  /// TensorBoard shows no more of them, but the logged graph can then not be run.
+  bool large_constants = true;
 };
 
 /// The value of one hyperparameter: a number, a bool or text.
@@ -63,6 +66,7 @@ class Writer {
   void embedding(std::string_view name, const Tensor& vectors, int64_t step,
                  const EmbeddingOptions& options = {});
 
+  /// With each node's line as an attribute. Its layers are the conceptual graph, under the tag `layers`.
   void graph(const Graph& graph);
   /// Lets the graph dashboard colour nodes by time and memory, under the tag `step_<step>`. A fused kernel's
   /// time is shared equally among its nodes. The run needs a graph.

@@ -111,7 +111,7 @@ void BundleReader::read_index() {
       if (key[0] != '\0') entries_.push_back({key, decode_dtype(stored.dtype()), shape});
     }
   } catch (const Error& error) {
-    fail("cannot read the checkpoint index '{}': {}", file.path().string(), error.what());
+    fail("cannot read the checkpoint index '{}': {}", file.path().string(), error.reason());
   }
 }
 
@@ -199,7 +199,7 @@ auto BundleReader::naming(const CheckpointEntry& entry, const Action& action) co
   try {
     return action();
   } catch (const Error& error) {
-    fail("cannot read '{}' from the checkpoint '{}': {}", entry.key, prefix_.string(), error.what());
+    fail("cannot read '{}' from the checkpoint '{}': {}", entry.key, prefix_.string(), error.reason());
   }
 }
 

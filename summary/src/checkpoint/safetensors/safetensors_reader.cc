@@ -65,7 +65,7 @@ class SafetensorsReader : public detail::CheckpointReader {
       fail("cannot read '{}' as safetensors: {}", path.string(), error.what());
     } catch (const Error& error) {
       reject_foreign_model(path, true);
-      fail("cannot read '{}' as safetensors: {}", path.string(), error.what());
+      fail("cannot read '{}' as safetensors: {}", path.string(), error.reason());
     }
     for (const auto& [key, stored] : stored_) entries_.push_back({key, stored.dtype, stored.shape});
   }

@@ -29,7 +29,7 @@ auto or_damage(const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    throw Damage(error.what());
+    throw Damage(error.reason());
   }
 }
 
@@ -347,7 +347,7 @@ class ModelImporter {
         if (!node.output(place).empty() && !exists(results[place])) fail("it has no output {}", place);
       }
     } catch (const Error& error) {
-      results = refuse_node(node, frame, error.what());
+      results = refuse_node(node, frame, error.reason());
     }
     for (int place = 0; place < node.output_size(); ++place) {
       const std::string& name = node.output(place);

@@ -73,7 +73,7 @@ Tensor TensorDecoder::decode(const pb::TensorProto& message) {
     if (dtype == DType::boolean) normalize_bools(tensor);
     return tensor.cast(widened(dtype));
   } catch (const Error& error) {
-    fail("the tensor '{}': {}", message.name(), error.what());
+    fail("the tensor '{}': {}", message.name(), error.reason());
   }
 }
 

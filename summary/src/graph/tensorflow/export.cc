@@ -3,9 +3,12 @@
 #include <gradweave/summary/graph_file.h>
 
 #include <set>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/file.h"
+#include "core/graph_notes.h"
+#include "graph/board/board_graph.h"
 #include "graph/tensorflow/attr_proto.h"
 #include "graph/tensorflow/control/functions.h"
 #include "graph/tensorflow/known_ops.h"
@@ -40,34 +43,52 @@ std::set<int> large_initial_values(const Graph& graph) {
   return values;
 }
 
+bool is_large_constant(const Node& node) {
+  // TensorBoard shows no longer attribute.
+  constexpr size_t largest_shown_bytes = 1024;
+  return is_op(node, {"Const"}) && node.attrs().get<Tensor>("value").byte_size() > largest_shown_bytes;
+}
+
+proto::NodeDef& add_without_value(const Node& constant, const char* type, proto::GraphDef& message) {
+  proto::NodeDef& added = *message.add_node();
+  added.set_name(constant.name());
+  added.set_op(type);
+  set_attr(added, "dtype", constant.output().dtype());
+  set_attr(added, output_shapes_attr, std::vector{constant.output().shape()});
+  return added;
+}
+
 /// TensorBoard shows a body best where it is, and TensorFlow runs it only as a function.
 enum class Bodies { in_place, as_functions };
 
 /// Calls `after_node` whenever a node has been added to the message.
 void encode_graph(
-    const Graph& graph, proto::GraphDef& message, Bodies bodies, InitialValues values = InitialValues::all,
+    const Graph& graph, proto::GraphDef& message, Bodies bodies, Constants constants = Constants::all,
     const std::function<void()>& after_node = [] {}) {
-  const std::set<int> left_out = values == InitialValues::all ? std::set<int>() : large_initial_values(graph);
+  const std::set<int> left_out =
+      constants == Constants::no_large_initial_values ? large_initial_values(graph) : std::set<int>();
   std::set<int> frozen;
   for (const Variable& variable : graph.variables()) {
     if (!variable.trainable() && is_floating(variable.dtype())) frozen.insert(variable.ref().node().id());
   }
+  std::vector<std::string> renamed_scopes;
+  for (const auto& [former, present] : notes_of(graph).renamed_scopes)
+    renamed_scopes.insert(renamed_scopes.end(), {former, present});
   tf::FunctionWriter functions(graph);
   for (const Node& node : graph.nodes()) {
     if (bodies == Bodies::as_functions && functions.is_only_in_bodies(node)) continue;
     if (bodies == Bodies::as_functions && node.op().kind == OpKind::control) {
       functions.encode(node, *message.mutable_node(), *message.mutable_library());
     } else if (left_out.contains(node.id())) {
-      proto::NodeDef& added = *message.add_node();
-      added.set_name(node.name());
-      added.set_op("Placeholder");
-      set_attr(added, "dtype", node.output().dtype());
-      set_attr(added, "shape", node.output().shape());
-      set_attr(added, output_shapes_attr, std::vector{node.output().shape()});
+      set_attr(add_without_value(node, "Placeholder", message), "shape", node.output().shape());
+    } else if (constants == Constants::small_only && is_large_constant(node)) {
+      set_attr(add_without_value(node, "Const", message), left_out_attr, true);
     } else {
       encode_portably(node, *message.mutable_node());
       if (frozen.contains(node.id())) set_attr(*message.mutable_node()->rbegin(), frozen_attr, true);
     }
+    if (!renamed_scopes.empty())
+      set_attr(*message.mutable_node(0), renamed_scopes_attr, std::exchange(renamed_scopes, {}));
     after_node();
   }
   message.mutable_versions()->set_producer(producer_version);
@@ -85,7 +106,7 @@ void write_binary_graph(const Graph& graph, const std::filesystem::path& path) {
     piece = {};
     pending = 0;
   };
-  encode_graph(graph, piece, Bodies::as_functions, InitialValues::all, [&] {
+  encode_graph(graph, piece, Bodies::as_functions, Constants::all, [&] {
     pending += piece.node(piece.node_size() - 1).ByteSizeLong();
     if (pending > piece_bytes) flush();
   });
@@ -127,16 +148,18 @@ void check_exportable(const Graph& graph) {
 
 }  // namespace
 
-std::string serialize_graph(const Graph& graph, InitialValues values) {
+proto::GraphDef to_graph_def(const Graph& graph, Constants constants) {
   proto::GraphDef message;
-  encode_graph(graph, message, Bodies::in_place, values);
-  return to_binary(message);
+  encode_graph(graph, message, Bodies::in_place, constants);
+  return message;
 }
 
+std::string serialize_graph(const Graph& graph) { return to_binary(to_graph_def(graph)); }
+
 std::string serialize_meta_graph(const Graph& graph, const std::vector<Variable>& variables,
-                                 InitialValues values) {
+                                 Constants constants) {
   proto::MetaGraphDef message;
-  encode_graph(graph, *message.mutable_graph_def(), Bodies::as_functions, values);
+  encode_graph(graph, *message.mutable_graph_def(), Bodies::as_functions, constants);
   add_collection(message, "variables", variables, [](const Variable&) { return true; });
   add_collection(message, "trainable_variables", variables,
                  [](const Variable& one) { return one.trainable(); });

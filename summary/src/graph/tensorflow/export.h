@@ -7,17 +7,23 @@
 
 namespace gradweave {
 
-/// With `small_only`, a large constant that only initialises a variable is written as a placeholder. Logs and
-/// checkpoints would otherwise repeat the weights that a model began with.
-enum class InitialValues { all, small_only };
+namespace proto {
+class GraphDef;
+}
+
+/// Which constants a file holds. With `no_large_initial_values`, a large one that only initialises a variable
+/// is written as a placeholder; logs and checkpoints would otherwise repeat the weights that a model began
+/// with. With `small_only`, a constant above 1 KB has no value.
+enum class Constants { all, no_large_initial_values, small_only };
 
 /// `export_graph` for all but ONNX.
 void write_graph_def(const Graph& graph, const std::filesystem::path& path);
 
 /// A GraphDef, with the shapes that TensorBoard puts on edges, and loops as our own ops.
-std::string serialize_graph(const Graph& graph, InitialValues values = InitialValues::all);
+proto::GraphDef to_graph_def(const Graph& graph, Constants constants = Constants::all);
+std::string serialize_graph(const Graph& graph);
 /// A MetaGraphDef, from whose list of `variables` TensorFlow builds a saver.
 std::string serialize_meta_graph(const Graph& graph, const std::vector<Variable>& variables,
-                                 InitialValues values = InitialValues::all);
+                                 Constants constants = Constants::all);
 
 }  // namespace gradweave

@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "core/graph_notes.h"
 #include "core/limit_checks.h"
 #include "core/structural_ops.h"
+#include "graph/board/board_graph.h"
 #include "graph/tensorflow/attr_proto.h"
 #include "graph/tensorflow/control/frames.h"
 #include "graph/tensorflow/control/inlining.h"
@@ -28,6 +30,16 @@ void mark_moving_statistics(proto::GraphDef& graph) {
     const std::string gamma = gamma_of_statistic(InputName(node.input(0)).node);
     if (places.contains(gamma)) set_attr(node, moving_statistic_attr, true);
   }
+}
+
+GraphNotes notes_in(const proto::GraphDef& graph) {
+  GraphNotes notes;
+  for (const NodeDef& node : graph.node()) {
+    const auto& names = attr_of(node, renamed_scopes_attr).list().s();
+    for (int place = 0; place + 1 < names.size(); place += 2)
+      notes.renamed_scopes[names[place]] = names[place + 1];
+  }
+  return notes;
 }
 
 /// The variables of one collection, by the name of their node.
@@ -83,6 +95,8 @@ void declare_variables(const Graph& graph, const proto::MetaGraphDef& message) {
 Graph build_graph(proto::MetaGraphDef message, const ImportOptions& options) {
   const int node_count = message.graph_def().node_size();
   check_limit(&Limits::graph_nodes, node_count, "a graph of {} nodes", node_count);
+  undo_board_changes(*message.mutable_graph_def());
+  GraphNotes notes = notes_in(message.graph_def());
   const Redirections results = inline_all_calls(message, options.ops);
   raise_frames(*message.mutable_graph_def());
   translate_dialects(*message.mutable_graph_def(), options.ops);
@@ -98,6 +112,7 @@ Graph build_graph(proto::MetaGraphDef message, const ImportOptions& options) {
     if (call.output == 0) graph.alias(call.node, graph.tensor(tensor));
   }
   declare_variables(graph, message);
+  notes_of(graph) = std::move(notes);
   return graph;
 }
 

@@ -131,7 +131,7 @@ void Importer::add(int place) {
     try {
       return add_node(place, *op, tensors_among(inputs), attrs);
     } catch (const Error& error) {
-      const std::string_view reason = error.what();
+      const std::string_view reason = error.reason();
       attrs.set(refusal_attr, reason.starts_with(node.op())
                                   ? std::string(reason)
                                   : fmt::format("{} '{}': {}", node.op(), node.name(), reason));
@@ -144,7 +144,7 @@ void Importer::add(int place) {
       throw;
     } catch (const Error& error) {
       const std::string_view type = std::string_view(node.op()).substr(is_body_owner(node) ? 1 : 0);
-      if (!op) attrs.set(refusal_attr, fmt::format("{} '{}': {}", type, node.name(), error.what()));
+      if (!op) attrs.set(refusal_attr, fmt::format("{} '{}': {}", type, node.name(), error.reason()));
     }
   }
   add_unsupported(place, inputs, std::move(attrs));

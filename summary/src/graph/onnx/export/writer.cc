@@ -314,7 +314,7 @@ void ModelWriter::write_node(const Node& node) {
     if (node.op().kind == OpKind::variable) reason = ": freeze the graph first";
   } catch (const Error& error) {
     while (regions_.size() > depth) close();
-    reason = fmt::format(": {}", error.what());
+    reason = fmt::format(": {}", error.reason());
   }
   for (const Output& output : node.outputs()) {
     if (output.index() >= std::ssize(results)) {

@@ -1,5 +1,7 @@
 #include "graph/tensorflow/control/lists.h"
 
+#include <utility>
+
 #include "core/structural_ops.h"
 
 namespace gradweave::tf {
