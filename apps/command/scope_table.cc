@@ -11,7 +11,11 @@ namespace {
 std::vector<Node> nodes_of_model(const Graph& graph) {
   std::vector<Node> nodes = graph.nodes();
   std::vector<bool> is_needed(nodes.size());
-  for (const NamedTensor& output : graph.outputs()) is_needed[output.tensor.node().id()] = true;
+  // A Model applies its network a second time there.
+  const auto is_repetition = [](const NamedTensor& output) { return output.name.starts_with("inference/"); };
+  std::vector<NamedTensor> outputs = graph.outputs();
+  if (!std::ranges::all_of(outputs, is_repetition)) std::erase_if(outputs, is_repetition);
+  for (const NamedTensor& output : outputs) is_needed[output.tensor.node().id()] = true;
   for (size_t id = nodes.size(); id-- > 0;) {
     if (!is_needed[id]) continue;
     for (const Output& input : nodes[id].inputs()) is_needed[input.node().id()] = true;

@@ -45,7 +45,8 @@ template <class... Arguments>
 
 /// The same for the fault of a node that was built earlier.
 template <class... Arguments>
-[[noreturn]] void fail_at(const Origin& node, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+[[noreturn]] void fail_at(const Origin& node, fmt::format_string<Arguments...> format,
+                          Arguments&&... arguments) {
   throw LocatedError(fmt::vformat(format, fmt::make_format_args(arguments...)), node);
 }
 

@@ -29,7 +29,9 @@ Scope Graph::scope(std::string_view name) const {
     check_name(name);
     frame.path = name;
     const auto entered_before = state_->written_paths.find(frame.path);
-    frame.written_path = entered_before == state_->written_paths.end() ? former_name(state_->notes, frame.path) : entered_before->second;
+    frame.written_path = entered_before == state_->written_paths.end()
+                             ? former_name(state_->notes, frame.path)
+                             : entered_before->second;
   } else {
     check_name(name.empty() ? "" : frame.path + std::string(name));
     const std::string unique = state_->names.find_free(frame.path + std::string(name));
@@ -64,14 +66,16 @@ int Graph::node_count() const { return static_cast<int>(state_->nodes.size()); }
 uint64_t Graph::seed() const { return state_->seed; }
 
 bool Graph::contains(std::string_view node_name) const {
-  return state_->node_ids.contains(node_name) || state_->node_ids.contains(present_name(state_->notes, node_name));
+  return state_->node_ids.contains(node_name) ||
+         state_->node_ids.contains(present_name(state_->notes, node_name));
 }
 
 std::vector<Node> Graph::nodes(std::string_view scope) const {
   std::vector<Node> found;
   const std::string present = present_name(state_->notes, scope);
   for (const detail::NodeRecord& node : state_->nodes) {
-    if (is_in_scope(node.name, scope) || is_in_scope(node.name, present)) found.push_back(Handles::node(state_, node.id));
+    if (is_in_scope(node.name, scope) || is_in_scope(node.name, present))
+      found.push_back(Handles::node(state_, node.id));
   }
   return found;
 }

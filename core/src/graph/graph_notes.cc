@@ -5,7 +5,8 @@
 namespace gradweave {
 namespace {
 
-/// `replace(path, part)` gives what stands for each part of `name`, and may change the path that ends with it.
+/// `replace(path, part)` gives what stands for each part of `name`, and may change the path that ends with
+/// it.
 template <class Replace>
 std::string with_parts_replaced(std::string_view name, const Replace& replace) {
   std::string result, path;

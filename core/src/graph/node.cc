@@ -54,7 +54,8 @@ VariableRecord& Handles::record(const Variable& variable) {
 
 int Handles::id_in(const GraphState& graph, const Node& node) {
   const NodeRecord& found = node.record();
-  if (node.graph_.get() != &graph) fail("'{}' belongs to another graph; build all tensors from the sources of one Graph", found.name);
+  if (node.graph_.get() != &graph)
+    fail("'{}' belongs to another graph; build all tensors from the sources of one Graph", found.name);
   return found.id;
 }
 

@@ -68,7 +68,8 @@ constexpr OpDef assign_op{
     .inputs = "out T, T",
     .infer = [](const OpContext& context) -> std::vector<TensorInfo> {
       if (!context.shape(0).is_compatible_with(context.shape(1))) {
-        fail("the value's shape {} is not the variable's {}; reshape the value", context.shape(1), context.shape(0));
+        fail("the value's shape {} is not the variable's {}; reshape the value", context.shape(1),
+             context.shape(0));
       }
       return {{context.dtype(0), context.shape(0)}};
     },
@@ -147,7 +148,8 @@ Variable variable(const Graph& graph, std::string_view name, const Shape& shape,
   const std::string key = name.ends_with('/') ? std::string(name.substr(0, name.size() - 1))
                                               : graph.written_scope_path() + std::string(name);
   if (name.empty() || !initializer) fail("variable '{}' needs a name and an initializer", key);
-  if (!shape.is_known()) fail("variable '{}' needs a known shape, not {}; give each size as a number", key, shape);
+  if (!shape.is_known())
+    fail("variable '{}' needs a known shape, not {}; give each size as a number", key, shape);
   check_new_key(graph, key);
 
   const Scope independent = graph.without_control_dependencies();

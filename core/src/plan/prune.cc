@@ -23,12 +23,18 @@ std::map<Edge, size_t> check_feeds(const GraphState& graph, const Request& reque
     const Tensor& value = request.feeds[place].value;
     const TensorInfo& wanted = graph.info(edge);
     if (value.dtype() != wanted.dtype) {
-      fail_at(graph.nodes[edge.node].origin, "{}: needs {}, but was fed {}; cast the value, or declare the dtype that it has", graph.describe(edge.node), wanted.dtype, value.dtype());
+      fail_at(graph.nodes[edge.node].origin,
+              "{}: needs {}, but was fed {}; cast the value, or declare the dtype that it has",
+              graph.describe(edge.node), wanted.dtype, value.dtype());
     }
     if (!wanted.shape.is_compatible_with(value.shape())) {
-      fail_at(graph.nodes[edge.node].origin, "{}: needs the shape {}, but was fed {}; reshape the value, or declare gw::any for a size that varies", graph.describe(edge.node), wanted.shape, value.shape());
+      fail_at(graph.nodes[edge.node].origin,
+              "{}: needs the shape {}, but was fed {}; reshape the value, or declare gw::any for a size that "
+              "varies",
+              graph.describe(edge.node), wanted.shape, value.shape());
     }
-    if (!places.emplace(edge, place).second) fail("{}: is fed twice; give it one value", graph.describe(edge.node));
+    if (!places.emplace(edge, place).second)
+      fail("{}: is fed twice; give it one value", graph.describe(edge.node));
   }
   return places;
 }
@@ -135,7 +141,8 @@ void check_fed(const GraphState& graph, const std::vector<int>& nodes, const Nee
     }
   }
   if (unfed_count > most_explained) unfed += fmt::format("; nor were {} more", unfed_count - most_explained);
-  if (unfed_count > 0) fail_at(first, "{}; add {} to the run's feeds", unfed, unfed_count == 1 ? "it" : "them");
+  if (unfed_count > 0)
+    fail_at(first, "{}; add {} to the run's feeds", unfed, unfed_count == 1 ? "it" : "them");
 }
 
 void find_deciding_values(const GraphState& graph, Selection& selection) {

@@ -90,8 +90,9 @@ void Executor::make_room(const plan::Plan& plan) {
     };
     const auto largest = std::ranges::max_element(plan.instructions, {}, output_size);
     if (largest == plan.instructions.end() || output_size(*largest) < 0) throw;
-    fail_at(graph_.nodes[largest->nodes[0]].origin, "{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest->nodes[0]),
-         largest->operands.back().shape, plan.arena_bytes + plan.string_count * sizeof(std::string));
+    fail_at(graph_.nodes[largest->nodes[0]].origin,
+            "{}: out of memory for its output {}; the run needs {} bytes", graph_.describe(largest->nodes[0]),
+            largest->operands.back().shape, plan.arena_bytes + plan.string_count * sizeof(std::string));
   }
   if (addresses_.size() < plan.most_slots) addresses_.resize(plan.most_slots);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/ancestors.h"
+#include "core/control.h"
 #include "core/fail.h"
 #include "core/non_finite.h"
 #include "core/session_access.h"
@@ -42,7 +43,8 @@ struct ValueRange {
   /// " (0 to 2.5, and NaN at element 3)", or "" if there are no numbers.
   std::string text() const {
     if (least > most) return is_finite() ? "" : fmt::format(" ({})", wild_text());
-    const std::string range = least == most ? fmt::format("{:.4g}", least) : fmt::format("{:.4g} to {:.4g}", least, most);
+    const std::string range =
+        least == most ? fmt::format("{:.4g}", least) : fmt::format("{:.4g} to {:.4g}", least, most);
     return fmt::format(" ({}{})", range, is_finite() ? "" : ", and " + wild_text());
   }
 
@@ -76,11 +78,13 @@ class NonFiniteTrail {
       if (inputs[index].is_finite() || inputs[index].has_nan() != inherits_nan) continue;
       const detail::NodeRecord& producer = behind_views(node.inputs[index].node);
       is_from_constant |= producer.op->type == "Const";
-      const bool passes_loop = producer.op->kind == OpKind::control || producer.op->type == "LoopArgument";
+      const bool passes_loop =
+          producer.op->kind == OpKind::control || producer.op->type == loop_argument_type;
       const Source* source = passes_loop ? first_computed() : source_of(producer.id);
       if (source && (!inherited || inherited->is_from_constant)) inherited = source;
     }
-    if (!inherited) inherited = &sources_.emplace_back(Source{node.id, std::move(description), is_from_constant});
+    if (!inherited)
+      inherited = &sources_.emplace_back(Source{node.id, std::move(description), is_from_constant});
     source_by_node_.try_emplace(node.id, inherited);
   }
 
@@ -124,7 +128,8 @@ std::vector<Output> last_harmless_tensors(const std::vector<Node>& targets) {
       checked.push_back(node.output());
     for (int index = 0; has_effect[node.id()] && index < std::ssize(record.outer_inputs()); ++index) {
       const Output input = node.input(index);
-      if (!has_effect[input.node().id()] && is_floating(input.dtype()) && input.node().op().kind != OpKind::variable)
+      if (!has_effect[input.node().id()] && is_floating(input.dtype()) &&
+          input.node().op().kind != OpKind::variable)
         (is_check ? checked : others).push_back(input);
     }
   }
@@ -142,7 +147,8 @@ Session checking_copy_of(Session& session, const std::vector<Output>& wanted) {
   read_session(session, variables, [&](std::span<const Tensor> values, const RandomCounters& counters) {
     write_session(copy, variables, [&](std::span<Tensor> storage, RandomCounters& copied) {
       for (size_t index = 0; index < values.size(); ++index)
-        copy_elements(values[index].dtype(), values[index].data(), storage[index].data(), values[index].size());
+        copy_elements(values[index].dtype(), values[index].data(), storage[index].data(),
+                      values[index].size());
       copied.insert(counters.begin(), counters.end());
     });
   });
@@ -151,7 +157,8 @@ Session checking_copy_of(Session& session, const std::vector<Output>& wanted) {
 
 }  // namespace
 
-void check_finite(const detail::GraphState& graph, const plan::Instruction& instruction, const Buffers& buffers) {
+void check_finite(const detail::GraphState& graph, const plan::Instruction& instruction,
+                  const Buffers& buffers) {
   const detail::NodeRecord& node = graph.nodes[instruction.nodes[0]];
   // The planner's own copies make no new values, and their inputs are not the node's.
   if (instruction.type != node.op->type) return;
@@ -162,7 +169,8 @@ void check_finite(const detail::GraphState& graph, const plan::Instruction& inst
     std::vector<ValueRange> inputs;
     for (const detail::Edge edge : node.inputs) {
       const TensorInfo& operand = instruction.operands[inputs.size()];
-      const void* data = node.uses[inputs.size()] == InputUse::shape ? nullptr : buffers.inputs[inputs.size()];
+      const void* data =
+          node.uses[inputs.size()] == InputUse::shape ? nullptr : buffers.inputs[inputs.size()];
       const char* lead = inputs.empty() ? "; its inputs are" : ",";
       description += fmt::format("{} '{}' {}{}", lead, graph.nodes[edge.node].name, operand.shape,
                                  inputs.emplace_back(operand, data).text());

@@ -77,7 +77,8 @@ StackBounds bounds_of_own_stack() {
 }
 
 /// Gives up at a frame of unknown size. After a wrong hop, that is what it finds next.
-[[gnu::no_sanitize_address]] std::optional<size_t> hop_frames(StackFrame frame, std::span<uintptr_t> addresses,
+[[gnu::no_sanitize_address]] std::optional<size_t> hop_frames(StackFrame frame,
+                                                              std::span<uintptr_t> addresses,
                                                               uintptr_t boundary) {
   thread_local const StackBounds stack = bounds_of_own_stack();
   if (frame.pointer < stack.low) return {};
@@ -89,7 +90,8 @@ StackBounds bounds_of_own_stack() {
     frame.pointer += words * sizeof(uintptr_t);
     if (words == FrameSizes::unknown || frame.pointer > stack.high) return {};
     if (frame.pointer > boundary) break;
-    frame.address = reinterpret_cast<const uintptr_t*>(frame.pointer)[-1];  // NOLINT(performance-no-int-to-ptr)
+    frame.address =
+        reinterpret_cast<const uintptr_t*>(frame.pointer)[-1];  // NOLINT(performance-no-int-to-ptr)
   }
   return count;
 }

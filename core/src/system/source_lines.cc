@@ -47,7 +47,8 @@ class DebugInformation {
   std::vector<SourceLine> lines_at(uintptr_t address) const {
     const auto keep = [](void* lines, uintptr_t, const char* file, int number, const char*) {
       if (file && number > 0)
-        static_cast<std::vector<SourceLine>*>(lines)->push_back({std::filesystem::path(file).lexically_normal(), number});
+        static_cast<std::vector<SourceLine>*>(lines)->push_back(
+            {std::filesystem::path(file).lexically_normal(), number});
       return 0;
     };
     std::vector<SourceLine> lines;
@@ -56,8 +57,8 @@ class DebugInformation {
   }
 
   bool is_users(const std::string& file) const {
-    for (const char* mark : {"include/gradweave/", "/include/c++/", "/usr/include/", "libstdc++-v3/", "sysdeps/",
-                             "csu/libc-", "nptl/", "libsanitizer/", "compiler-rt/"}) {
+    for (const char* mark : {"include/gradweave/", "/include/c++/", "/usr/include/", "libstdc++-v3/",
+                             "sysdeps/", "csu/libc-", "nptl/", "libsanitizer/", "compiler-rt/"}) {
       if (file.find(mark) != std::string::npos) return false;
     }
     return std::ranges::none_of(rooms_, [&](const std::string& room) { return file.starts_with(room); });

@@ -149,7 +149,8 @@ Tensor convert_number(const Tensor& number, DType dtype) {
   Tensor converted = number.cast(dtype);
   if (!is_floating(dtype) && dtype != DType::float16 && dtype != DType::bfloat16 &&
       converted.item<double>() != number.item<double>()) {
-    fail("the number {} does not fit the type {}; cast the tensor to a type that holds it", to_string(number), dtype);
+    fail("the number {} does not fit the type {}; cast the tensor to a type that holds it", to_string(number),
+         dtype);
   }
   return converted;
 }

@@ -362,8 +362,10 @@ Output Chain::apply(const Output& x) const {
   Output result = x;
   for (size_t index = 0; index < layers_.size(); ++index) {
     const Layer& layer = *layers_[index];
-    // No line of the user's applies it, so the one that lists it stands in.
-    const OriginScope listed(layer.state_->origin);
+    // No line of the user's applies it, so the one that lists it stands in. GCC gives a wrong line to the
+    // conversion of a bare function, for which the chain's own is the closest.
+    const bool is_bare_function = layer.state_->kind == "lambda" && !layer.state_->was_named;
+    const OriginScope listed((is_bare_function ? state_ : layer.state_)->origin);
     result =
         Application(*layer.state_, names_[index], true, result, {}).run([&] { return layer.apply(result); });
   }

@@ -34,7 +34,10 @@ class Indices {
     for (int64_t place = 0; place < count; ++place) {
       const int64_t index = (*this)[place];
       if (index < lowest || index >= limit) {
-        fail("the {} at position {} is {}, outside the valid range [0, {}); count from 0, and make room for the largest", what, place, index, limit);
+        fail(
+            "the {} at position {} is {}, outside the valid range [0, {}); count from 0, and make room for "
+            "the largest",
+            what, place, index, limit);
       }
     }
   }

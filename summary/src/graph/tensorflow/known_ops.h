@@ -14,7 +14,8 @@ inline constexpr const char* renamed_scopes_attr = "_gradweave_renamed_scopes";
 
 /// Whether it passes between a node and its NodeDef as it is.
 inline bool is_stored_attr(std::string_view name) {
-  return !name.starts_with('_') || (name.starts_with(own_attr_stem) && name != frozen_attr && name != renamed_scopes_attr);
+  return !name.starts_with('_') ||
+         (name.starts_with(own_attr_stem) && name != frozen_attr && name != renamed_scopes_attr);
 }
 
 /// Our op of this TensorFlow type, summaries included, or null.
