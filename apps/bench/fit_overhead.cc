@@ -1,6 +1,7 @@
 #include "fit_overhead.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <chrono>
 
@@ -52,12 +53,36 @@ void compare(std::string_view name, const Dataset& data, bool shuffle, const Set
              median(fits) * to_ms, median(loops) * to_ms, median(ratios));
 }
 
+void compare_watched(const Dataset& data, const Settings& settings) {
+  Sequential model({data.rows(0, 1).column("images").size()}, {Dense(128), relu, Dense(64), relu, Dense(10)},
+                   {.session = {.threads = settings.threads}});
+  model.compile(Adam(), loss::sparse_categorical_cross_entropy());
+  const std::filesystem::path folder =
+      std::filesystem::temp_directory_path() / fmt::format("gradweave_watch_{}", getpid());
+  const auto seconds_of_fit = [&](bool watch) {
+    const double seconds =
+        seconds_of([&] { model.fit(data, {.logdir = folder, .verbose = false, .watch = watch}); });
+    std::filesystem::remove_all(folder);
+    return seconds;
+  };
+  std::vector<double> fits, ratios;
+  for (double spent = 0; ratios.size() < 3 || spent < settings.seconds; spent += fits.back()) {
+    fits.push_back(seconds_of_fit(true));
+    ratios.push_back(fits.back() / seconds_of_fit(false));
+  }
+  const double to_ms =
+      1e3 / static_cast<double>(data.batches({.size = FitOptions().batch_size}).batches_per_epoch());
+  fmt::print("{{\"workload\": \"fit_watched\", \"ms\": {:.5g}, \"ratio\": {:.3f}}}\n", median(fits) * to_ms,
+             median(ratios));
+}
+
 }  // namespace
 
 void report_fit_overhead(const Settings& settings) {
   const Dataset data = apps::load_images({.data = settings.data}, "mnist", {.flatten = true}).train;
   compare("fit", {{"images", data.column("images")}, {"labels", data.column("labels")}}, false, settings);
   compare("fit_shuffled", data, true, settings);
+  compare_watched(data, settings);
 }
 
 }  // namespace gradweave::bench

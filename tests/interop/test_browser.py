@@ -1,5 +1,7 @@
 """TensorBoard without TensorFlow, as a user sees it in Chromium."""
 
+import re
+
 import numpy as np
 import pytest
 from board import chromium, eventually, tensorboard
@@ -57,6 +59,39 @@ def test_a_scopes_time_is_the_sum_of_its_nodes(browser, board):
     stats = "find('tf-graph-info')[0]?.graphHierarchy?.node('hidden').stats"
     # The weights and their read count a microsecond each.
     assert browser.wait(f"{stats}?.getTotalMicros()") == 3002
+
+
+@pytest.fixture(scope="module")
+def blocks(run, tensorboard_program, tmp_path_factory):
+    logdir = tmp_path_factory.mktemp("blocks")
+    run("board_driver", logdir)
+    with tensorboard(tensorboard_program, logdir) as served:
+        eventually(lambda: "layers" in served.get("graphs/info")["train"]["tags"], "the layers")
+        yield served
+
+
+def test_equal_blocks_have_one_colour_and_their_own_names(browser, blocks):
+    browser.open(f"{blocks.url}/#graphs")
+    browser.click(f"{node('model')}?.querySelector('.nodeshape')", "dblclick")
+    fills = [
+        browser.wait(f"{node('model/' + name)}?.querySelector('.nodecolortarget').style.fill")
+        for name in ("first", "second", "third", "dense")
+    ]
+    assert fills[0] == fills[1] == fills[2] != fills[3]
+    assert fills[0] != browser.evaluate(f"{node('train')}.querySelector('.nodecolortarget').style.fill")
+    assert [name for name in browser.evaluate(NODE_NAMES) if "lambda" in name] == []
+
+
+def test_the_conceptual_graph_has_the_layers_and_their_residual_sums(blocks):
+    text = blocks.raw("graphs/graph", run="train", tag="layers", conceptual="true").decode()
+    inputs = {
+        re.search(r'name: "(.*)"', part)[1]: re.findall(r'input: "(.*)"', part)
+        for part in text.split("node {")[1:]
+    }
+    assert inputs["first/body/relu"] == ["first/body/dense"]
+    assert sorted(inputs["second/add"]) == ["first/add", "second/body/dense_1"]
+    assert inputs["dense"] == ["third/add"]
+    assert len(inputs) == 1 + 3 * 4 + 1
 
 
 def test_the_projector_shows_other_points_for_an_earlier_epoch(browser, board):

@@ -31,6 +31,21 @@ def test_graph_lists_tensors_inputs_and_outputs(gradweave, source):
     assert lines[-3:] == ["inputs: input:0 y_:0", "outputs: out:0 loss:0", "unsupported: RestoreV2 SaveV2"]
 
 
+def test_graph_counts_parameters_and_arithmetic_by_scope(gradweave):
+    listing = json.loads(gradweave("graph convnet_frozen.pb --json").stdout)
+    shapes = {tensor["name"]: tensor["shape"] for tensor in listing["tensors"]}
+    whole, *scopes = listing["scopes"]
+    (dense,) = (scope for scope in scopes if scope["name"] == "fc")
+    weights = np.prod(shapes["fc/W:0"])
+    assert dense == {"name": "fc", "parameters": weights + 3, "flops": 2 * weights, "output": [None, 3]}
+    assert whole["flops"] > dense["flops"]
+    assert whole["parameters"] == sum(scope["parameters"] for scope in scopes if "/" not in scope["name"])
+    rows = [line.split() for line in gradweave("graph convnet_frozen.pb --scope fc").stdout.splitlines()]
+    assert rows[0] == ["scope", "parameters", "FLOP", "output"]
+    assert rows[1][:2] == ["fc", str(weights + 3)]
+    assert "nothing in a scope 'fd'" in gradweave("graph convnet_frozen.pb --scope fd", status=1).stderr
+
+
 def test_checkpoint_prints_a_tensor(gradweave):
     assert gradweave("checkpoint tf1_sharded --tensor c:0").stdout == "c:0  int32 [4]\n[0, 1, 2, 3]\n"
     assert gradweave("checkpoint tf1_sharded").stdout.splitlines()[0].split() == ["a", "float32", "[2,", "3]"]

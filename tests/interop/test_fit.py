@@ -1,6 +1,7 @@
 """`fit` across processes, and what it leaves for TensorFlow. fit_driver.cc has the model."""
 
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,3 +68,23 @@ def test_the_hparams_table_has_the_validation_scores(tensorboard_program, left_a
             }
 
         assert eventually(lambda: metrics() == wanted, "the four scores")
+
+
+def test_a_logged_graph_has_lines_but_no_folders_and_is_the_same_each_time(tf, run, tmp_path):
+    def logged(folder):
+        run("board_driver", folder)
+        (path,) = folder.rglob("*tfevents*")
+        return next(e.graph_def for e in tf.compat.v1.train.summary_iterator(str(path)) if e.graph_def)
+
+    first = logged(tmp_path / "first")
+    assert first == logged(tmp_path / "second")
+    graph = tf.compat.v1.GraphDef.FromString(first)
+    lines = {node.name: node.attr["_gradweave_line"].s.decode() for node in graph.node}
+    source = (Path(__file__).parents[1] / "optim/drivers/board_driver.cc").read_text().splitlines()
+    name, number = lines["model/dense/MatMul"].split(":")
+    assert name == "board_driver.cc"
+    assert "gw::Dense(1)" in source[int(number) - 1]
+    assert lines["train/gradients/model/dense/MatMul_grad/MatMul"] == lines["model/dense/MatMul"]
+    assert b"drivers" not in first
+    with tf.Graph().as_default():
+        tf.import_graph_def(graph, name="")

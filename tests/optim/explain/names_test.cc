@@ -1,4 +1,6 @@
 // Functions have their own names in the graph, and keep all that went by the name "lambda".
+#include <fstream>
+
 #include "models.h"
 
 namespace {
@@ -62,4 +64,22 @@ TEST_CASE("a log without large constants is small, and says why it cannot be run
   CHECK(logged.tensor("weights").shape() == gw::Shape{10'000});
   CHECK_THAT(error_of([&] { gw::Session(logged).run(logged.tensor("sum")); }),
              says("ConstantLeftOutOfLog 'weights'"));
+}
+
+TEST_CASE("a whole model is drawn without its outer scope, and with its masks in one") {
+  const TempFolder folder;
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {2});
+  g.declare_inputs({{"x", x}});
+  g.scoped("net", [&] {
+    gw::Output mask = x;
+    for (int count = 0; count < 8; ++count) mask = g.scoped("mask", [&] { return -mask; });
+    g.scoped("layer", [&] { return mask * gw::constant(g, gw::Tensor::of<float>({2}, {1, 2})); });
+  });
+  const gw::summary::Writer writer(folder.path(), g);
+  std::ifstream file(writer.path(), std::ios::binary);
+  const std::string bytes(std::istreambuf_iterator<char>(file), {});
+  CHECK(bytes.find("masks_and_sizes/mask_7/Neg") != std::string::npos);
+  CHECK(bytes.find("masks_and_sizes/layer") == std::string::npos);
+  CHECK(gw::import_graph(folder.path()).node("net/layer/Mul").input(0).name() == "net/mask_7/Neg:0");
 }
