@@ -92,12 +92,16 @@ TEST_CASE("a bad feed is an error that names it, and the session stays usable") 
   const auto error_with = [&](const gw::Feeds& feeds) { return error_of([&] { session.run(feeds, sum); }); };
 
   CHECK(error_with({{x, pair.cast(DType::float64)}}) ==
-        "Placeholder 'x': needs float32, but was fed float64");
-  CHECK(error_with({{x, 1}}) == "Placeholder 'x': needs the shape [?], but was fed []");
-  CHECK(error_with({{x, pair}, {x, pair}}) == "Placeholder 'x': is fed twice");
+        "Placeholder 'x': needs float32, but was fed float64; cast the value, or declare the dtype that it "
+        "has");
+  CHECK(error_with({{x, 1}}) ==
+        "Placeholder 'x': needs the shape [?], but was fed []; reshape the value, or declare gw::any for a "
+        "size that varies");
+  CHECK(error_with({{x, pair}, {x, pair}}) == "Placeholder 'x': is fed twice; give it one value");
   CHECK(error_with({{x, Tensor()}}) == "Placeholder 'x': was fed an empty Tensor");
   CHECK(error_with({{x, pair}, {y, vector({1})}}) == "Plus 'sum': the shapes differ");
-  CHECK(error_with({{number(Graph(), 1, "far"), 1}}) == "'far' belongs to another graph");
+  CHECK(error_with({{number(Graph(), 1, "far"), 1}}) ==
+        "'far' belongs to another graph; build all tensors from the sources of one Graph");
   CHECK_THAT(error_of([&] { session.run({{count, 1.5}}, count); }), says("Placeholder 'count'"));
   CHECK_THAT(error_of([&] { session.run(Output()); }), says("this handle is empty"));
   CHECK(session.run({{x, pair}, {y, pair}}, sum).to_vector<float>() == Floats{2, 4});
