@@ -37,7 +37,7 @@ class Binder {
     try {
       bind_outputs(entry);
     } catch (...) {
-      rethrow_at_node(entry.op->type, entry.node->name);
+      rethrow_at_node(entry.op->type, entry.node->name, entry.node->origin);
     }
   }
 

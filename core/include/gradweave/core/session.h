@@ -30,11 +30,19 @@ struct SessionOptions {
   Precision precision = Precision::float32;
 };
 
+class Session;
+
+namespace detail {
+class RunObserver;
+}
+
 struct RunOptions {
   /// Receives the time of each kernel.
   Profile* profile = nullptr;
   /// For the profile: does all tasks on the calling thread, and times each.
   bool time_tasks = false;
+  /// A `Watch`, for a run that takes a training step.
+  detail::RunObserver* watch = nullptr;
 };
 
 /// The value of one tensor for one run. A plain number takes the tensor's dtype.
@@ -88,6 +96,13 @@ class RunCall {
   std::pmr::vector<const Node*> targets{&memory_};
   std::pmr::vector<Tensor> results{&memory_};
   RunOptions options;
+};
+
+/// Stands around a run, which it starts by calling `execute`.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+  virtual void observe(Session& session, const RunCall& call, const std::function<void()>& execute) = 0;
 };
 }  // namespace detail
 

@@ -41,8 +41,9 @@ void quantize_early(plan::Rewriter& rewriter) {
   std::vector<Value> inputs = source.inputs;
   for (Value& input : std::span(inputs).first(source.type == "MaxPool" ? 1 : inputs.size() - 1)) {
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-      std::vector<Value> operands{input};
-      if ((*step)->inputs.size() > 1) operands.push_back((*step)->inputs[1].as(Shape{}));
+      std::vector<Value> operands = (*step)->inputs;
+      for (Value& operand : operands) operand.shape = Shape{};
+      operands[0] = input;
       input = rewriter.add(*(*step)->op, operands, *(*step)->attrs).output();
     }
   }
