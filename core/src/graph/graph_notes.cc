@@ -34,7 +34,7 @@ Scope renamed_scope(const Graph& graph, std::string_view name, std::string_view 
   const std::shared_ptr<detail::GraphState>& state = detail::Handles::state(graph);
   const std::string& outer = graph.scope_path();
   const auto take = [&](std::string_view wanted) {
-    const std::string unique = state->names.find_free(outer + std::string(wanted));
+    std::string unique = state->names.find_free(outer + std::string(wanted));
     state->names.take(unique);
     return unique;
   };

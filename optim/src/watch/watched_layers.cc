@@ -40,7 +40,7 @@ class ForwardFlow {
   /// The first node in which the variable meets the data, or no node. In a graph without feeds, its first
   /// reader.
   Node use_of(const Variable& variable) const {
-    const Node read = variable.node();
+    const Node& read = variable.node();
     std::set<int> reached{variable.ref().node().id()};
     for (auto id = reached.begin(); id != reached.end(); ++id) {
       if (is_fed_[*id]) return nodes_[*id];

@@ -59,7 +59,9 @@ DrawnScopes find_scopes(const proto::GraphDef& message) {
 /// One of each kind that lies in a repeated scope, innermost first.
 std::vector<DrawnScopes::const_iterator> choose_samples(const DrawnScopes& scopes) {
   std::map<uint64_t, int> counts;
-  for (const auto& [path, scope] : scopes) ++counts[scope.kind];
+  // A script that looks for a graph's updates must find no copies of them.
+  const auto is_update = [](const proto::NodeDef* node) { return node->op().starts_with("Apply"); };
+  for (const auto& [path, scope] : scopes) counts[scope.kind] += std::ranges::none_of(scope.nodes, is_update);
   std::set<uint64_t> taken;
   std::vector<DrawnScopes::const_iterator> samples;
   for (auto entry = scopes.begin(); entry != scopes.end(); ++entry) {
@@ -110,14 +112,25 @@ class Palette {
     return node;
   }
 
-  /// A source of the tensor's dtype. An edge from the tensor itself would be drawn.
+  /// A source of the tensor's dtype, which nobody need feed. An edge from the tensor itself would be drawn.
   std::string stand_in_for(const std::string& input) {
     const Output tensor = find_(input);
-    const bool is_written = tensor && tensor.node().op().kind == OpKind::variable;
+    const bool has_dtype = tensor && (tensor.dtype() == DType::string || size_of(tensor.dtype()) > 0);
+    const DType dtype = has_dtype ? tensor.dtype() : DType::float32;
     proto::NodeDef& source = add_node(fmt::format("{}/inputs/{}", name_, message.node_size()));
-    source.set_op(is_written ? "VariableV2" : "Placeholder");
-    set_attr(source, "dtype", tensor ? tensor.dtype() : DType::float32);
-    set_attr(source, "shape", tensor ? tensor.shape() : Shape::unknown());
+    set_attr(source, "dtype", dtype);
+    if (tensor && tensor.node().op().kind == OpKind::variable) {
+      source.set_op("VariableV2");
+      set_attr(source, "shape", tensor.shape());
+      return source.name();
+    }
+    source.set_op("PlaceholderWithDefault");
+    set_attr(source, "shape", Shape::unknown());
+    proto::NodeDef& zero = add_node(source.name() + "_default");
+    zero.set_op("Const");
+    set_attr(zero, "dtype", dtype);
+    set_attr(zero, "value", Tensor(dtype, Shape{}));
+    source.add_input(zero.name());
     return source.name();
   }
 
