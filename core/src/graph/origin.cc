@@ -1,6 +1,8 @@
 #include "core/origin.h"
 
+#include <algorithm>
 #include <array>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -25,9 +27,24 @@ Origin Origin::here() {
   std::array<uintptr_t, 64> addresses;
   const OriginScope* scope = innermost_origin_scope;
   const size_t count = return_addresses(addresses, scope ? scope->stack_pointer_ : UINTPTR_MAX);
-  Origin origin;
-  origin.calls_ = std::make_shared<Calls>(
-      Calls{{addresses.begin(), addresses.begin() + count}, scope ? scope->origin_ : Origin()});
+  const std::span<const uintptr_t> found(addresses.data(), count);
+  const Calls* outer = scope ? scope->origin_.calls_.get() : nullptr;
+
+  // Most nodes come from a loop or a layer that has made others, whose record they can share.
+  struct Recent {
+    std::mutex mutex;
+    std::array<Origin, 1021> origins;
+  };
+  // Never destroyed, since a static's destructor may still throw.
+  static Recent& recent = *new Recent;
+  auto hash = reinterpret_cast<uintptr_t>(outer);
+  for (const uintptr_t address : found) hash = 31 * hash + address;
+  const std::lock_guard lock(recent.mutex);
+  Origin& origin = recent.origins[hash % recent.origins.size()];
+  if (!origin || origin.calls_->outer.calls_.get() != outer ||
+      !std::ranges::equal(origin.calls_->addresses, found))
+    origin.calls_ =
+        std::make_shared<Calls>(Calls{{found.begin(), found.end()}, scope ? scope->origin_ : Origin()});
   return origin;
 }
 

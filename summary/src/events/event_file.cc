@@ -62,7 +62,8 @@ EventFile::~EventFile() {
   try {
     write_queue();
   } catch (const std::exception& error) {
-    warn(fmt::format("{} bytes of events are lost: {}", queue_.size(), error.what()));
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    warn(fmt::format("{} bytes of events are lost: {}", queue_.size(), ours ? ours->reason() : error.what()));
   }
 }
 
