@@ -18,3 +18,5 @@ if(backtrace_folder AND EXISTS ${backtrace_folder}/include/backtrace.h)
 else()
   message(STATUS "This compiler has no libbacktrace, so errors will not name the lines of a user's program")
 endif()
+# Under a sanitizer, Clang cannot vectorise the loops that ask for it.
+target_compile_options(gradweave_core PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
