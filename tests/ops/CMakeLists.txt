@@ -45,6 +45,15 @@ foreach(name IN LISTS instruction_sets)
   set_tests_properties(ops_${name} kernels_${name} PROPERTIES ENVIRONMENT GRADWEAVE_ISA=${name})
 endforeach()
 
+# The narrow products on AMX and beside it, whichever of the two `kernels` has used.
+foreach(pair IN ITEMS "emulated;emulated-amx" "v4;x86-64-v4")
+  list(POP_FRONT pair variant name)
+  if(variant IN_LIST variants AND (GRADWEAVE_HOST_HAS_v4 OR variant STREQUAL "emulated"))
+    add_test(NAME narrow_${name} COMMAND test_kernels "*bfloat16*,*integer*")
+    set_tests_properties(narrow_${name} PROPERTIES ENVIRONMENT GRADWEAVE_ISA=${name})
+  endif()
+endforeach()
+
 add_test(NAME ops_unknown_instruction_set COMMAND test_ops "the instruction set*")
 set_tests_properties(ops_unknown_instruction_set PROPERTIES
   ENVIRONMENT GRADWEAVE_ISA=sparc PASS_REGULAR_EXPRESSION "GRADWEAVE_ISA is 'sparc', but this processor")

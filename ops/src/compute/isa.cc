@@ -3,6 +3,11 @@
 
 #include <gradweave/ops/table.h>
 
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 #include <cstdlib>
 #include <mutex>
 
@@ -23,6 +28,16 @@ void fill_table(Table& table);
 }  // namespace kernels
 
 namespace {
+
+/// Linux grants it to the whole process, whose signal stacks must then be larger. So it is asked for late.
+bool request_amx() {
+#ifdef SYS_arch_prctl
+  constexpr int request_permission = 0x1023, tile_data = 18;
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
+#endif
+}
 
 /// Those of this build that this processor can run, the best first.
 std::vector<KernelVariant> built_variants() {
@@ -54,7 +69,8 @@ KernelVariant choose_variant() {
   if (variants.empty())
     fail("this build has no kernels for this processor; add baseline to GRADWEAVE_KERNELS");
   const char* wanted = std::getenv("GRADWEAVE_ISA");
-  if (!wanted || !*wanted) return variants[0];
+  // AMX is part of no level, so naming one leaves it out.
+  if (!wanted || !*wanted) return {variants[0].name, variants[0].fill_table, request_amx};
   std::string names;
   for (const KernelVariant& variant : variants) {
     if (variant.name == wanted) return variant;
@@ -66,6 +82,12 @@ KernelVariant choose_variant() {
 const KernelVariant& chosen_variant() {
   static const KernelVariant chosen = choose_variant();
   return chosen;
+}
+
+bool uses_amx() {
+  static const bool is_granted =
+      chosen_variant().obtain_amx && kernel_table().amx.bfloat16.multiply && chosen_variant().obtain_amx();
+  return is_granted;
 }
 
 }  // namespace
@@ -89,6 +111,7 @@ const kernels::Table& kernel_table() {
 const RealFormat& real_format(Precision precision) {
   const kernels::Tuned& tuned = kernel_table().tuned;
   if (precision == Precision::float32) return tuned.float32;
+  if (uses_amx()) return kernel_table().amx.bfloat16;
   if (tuned.bfloat16.multiply) return tuned.bfloat16;
   static std::once_flag has_warned;
   std::call_once(has_warned, [] {
@@ -96,6 +119,12 @@ const RealFormat& real_format(Precision precision) {
                      instruction_set()));
   });
   return tuned.float32;
+}
+
+const IntegerFormat& integer_format(bool weights_fit_bytes) {
+  const kernels::Table& table = kernel_table();
+  if (!weights_fit_bytes || !table.integers.int8.multiply) return table.integers.int16;
+  return uses_amx() ? table.amx.int8 : table.integers.int8;
 }
 
 }  // namespace gradweave

@@ -10,6 +10,8 @@ namespace gradweave {
 struct KernelVariant {
   std::string_view name;
   void (*fill_table)(kernels::Table&);
+  /// Whether to use `Table::amx`. It is asked once, when the first narrow product is planned.
+  bool (*obtain_amx)() = nullptr;
 };
 
 /// The best first. Tests add one of their own, before any kernel is used.
@@ -27,6 +29,11 @@ inline bool is_narrow(const RealFormat& format) { return format.group > 1; }
 inline std::string named(const std::string& kernel, const RealFormat& format) {
   return is_narrow(format) ? "Bf16" + kernel : kernel;
 }
+
+using IntegerFormat = kernels::Format<kernels::IntegerProduct>;
+
+/// The quickest on this processor for weights that lie within a signed byte's range, or that may not.
+const IntegerFormat& integer_format(bool weights_fit_bytes);
 
 template <class T>
 const kernels::RealKernels<T>& real_kernels() {

@@ -1,4 +1,5 @@
-// The panel product with its operands rounded to bfloat16. The emulation for tests gives the same bits.
+// The panel product with its operands rounded to bfloat16. The emulation for tests gives the
+// vector unit's bits.
 #include "narrow_product.h"
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
@@ -102,6 +103,7 @@ struct RealEpilogue {
 };
 
 /// Takes b a block at a time: down the depth, and then on to the next columns.
+template <class Unit>
 void multiply_rows(const PanelProduct& p, int64_t row, int64_t rows) {
   constexpr int64_t width = narrow_block_columns;
   const int64_t words = (p.depth + 1) / 2,
@@ -125,7 +127,7 @@ void multiply_rows(const PanelProduct& p, int64_t row, int64_t rows) {
     epilogue.epilogue.relu &= is_last;
     if (adds) epilogue.epilogue.addend = nullptr;
 
-    int32_t start[width];
+    alignas(64) int32_t start[width];
     for (int64_t first = 0; first < columns; first += lanes)
       store(start + first, p.epilogue.bias && !adds
                                ? load_some(p.epilogue.bias + column + first, columns - first)
@@ -144,18 +146,20 @@ void multiply_rows(const PanelProduct& p, int64_t row, int64_t rows) {
                                    index + 1 < blocks     ? part_of_b(index + 1)
                                    : row + rows == p.rows ? p.prefetch
                                                           : Prefetch{}};
-    NarrowProduct(Bfloat16(), block, epilogue).run();
+    NarrowProduct(Bfloat16(), Unit(), block, epilogue).run();
     if (epilogue.sums_squares) store(p.squares, load(p.squares) + epilogue.squares);
   }
 }
 
+template <class Unit>
 void multiply(const PanelProduct& p) {
   if (p.rows == 0 || p.columns == 0) return;
   // The rows of a and c that are met again must stay in the cache too.
+  constexpr int64_t most_rows = 384, strip_rows = Unit::strip_rows;
   const bool is_one_block = p.columns <= narrow_block_columns && p.depth <= 2 * deepest_band;
-  const int64_t parts = is_one_block ? 1 : (p.rows + 8 * band_rows - 1) / (8 * band_rows);
+  const int64_t parts = is_one_block ? 1 : (p.rows + most_rows - 1) / most_rows;
   const int64_t rows = ((p.rows + parts - 1) / parts + strip_rows - 1) / strip_rows * strip_rows;
-  for (int64_t row = 0; row < p.rows; row += rows) multiply_rows(p, row, smaller(rows, p.rows - row));
+  for (int64_t row = 0; row < p.rows; row += rows) multiply_rows<Unit>(p, row, smaller(rows, p.rows - row));
 }
 
 }  // namespace
@@ -164,7 +168,8 @@ void add_bfloat16_product(Table& table) {
 #ifdef __AVX512F__
   if (!__builtin_cpu_supports("avx512bf16")) return;
 #endif
-  table.tuned.bfloat16 = {Bfloat16::group, pack_narrow<Bfloat16>, multiply};
+  table.tuned.bfloat16 = {Bfloat16::group, pack_narrow<Bfloat16>, multiply<OnVectors>, 2.1};
+  table.amx.bfloat16 = {Bfloat16::group, pack_narrow<Bfloat16>, multiply<OnAmx>, 5};
 }
 #else
 void add_bfloat16_product(Table& /*table*/) {}

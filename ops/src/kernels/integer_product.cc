@@ -128,7 +128,7 @@ struct IntegerEpilogue {
   int64_t first_column;
 };
 
-template <class Narrow>
+template <class Narrow, class Unit>
 void multiply(const IntegerProduct& p) {
   const Narrow narrow{shift_for(p.a.is_signed)};
   const int64_t words = (p.depth + Narrow::group - 1) / Narrow::group;
@@ -138,24 +138,24 @@ void multiply(const IntegerProduct& p) {
       smaller<int64_t>(larger(block_words / words / unit * unit, unit), narrow_block_columns);
   for (int64_t column = 0; column < p.columns; column += width) {
     const int64_t columns = smaller(width, p.columns - column);
-    int32_t start[narrow_block_columns];
+    alignas(64) int32_t start[narrow_block_columns];
     for (int64_t first = 0; first < columns; first += lanes)
       store(start + first, load<Mask>(p.column_sums + column + first) * -(p.a.zero + narrow.shift));
     const float* b = p.b.data + column / panel * p.b.panel_stride;
     const int64_t next_panels = (smaller(width, p.columns - column - columns) + panel - 1) / panel;
     // Few rows take b faster than it could be fetched ahead.
-    const Prefetch next{b + width / panel * p.b.panel_stride, p.rows > strip_rows ? next_panels : 0,
+    const Prefetch next{b + width / panel * p.b.panel_stride, p.rows > Unit::strip_rows ? next_panels : 0,
                         words * panel, p.b.panel_stride};
     const NarrowBlock<uint8_t> block{p.a.data, p.a_rows, p.a_depth,     0,
                                      p.rows,   0,        p.depth,       {b, panel, p.b.panel_stride},
                                      columns,  start,    p.looks_ahead, next};
     IntegerEpilogue epilogue{p.rescaling, p.first_row, p.first_column + column};
-    NarrowProduct(narrow, block, epilogue).run();
+    NarrowProduct(narrow, Unit(), block, epilogue).run();
   }
 }
 
-template <int group>
-constexpr Format<IntegerProduct> format{group, pack_narrow<Integers<group>>, multiply<Integers<group>>};
+template <int group, class Unit = OnVectors>
+constexpr Format<IntegerProduct> format{group, pack_narrow<Integers<group>>, multiply<Integers<group>, Unit>};
 
 }  // namespace
 
@@ -166,6 +166,7 @@ void add_integer_products(Table& table) {
 #endif
 #if GRADWEAVE_LANES == 16
   table.integers.int8 = format<4>;
+  table.amx.int8 = format<4, OnAmx>;
 #endif
 }
 

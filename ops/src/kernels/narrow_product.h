@@ -9,17 +9,27 @@
 // says whether that would change nothing. A format of reals also takes a transposed a, by its `words`.
 #pragma once
 
+#include "amx_tile.h"
 #include "narrow_pack.h"
-#include "narrow_tile.h"
 
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 
-/// A band that is gathered by rows is one strip, as [row][word].
-inline constexpr int deepest_strip = 1152;
-inline constexpr int strip_stride = deepest_strip + 16;
-/// A transposed one is [word][row].
-inline constexpr int band_rows = 4 * strip_rows;
 inline constexpr int deepest_band = 384;
+
+/// The shapes of the bands for the vector unit. One that is gathered by rows is one strip, as [row][word],
+/// and a transposed one is [word][row].
+struct OnVectors {
+  static constexpr int strip_rows = tallest_tile;
+  static constexpr int deepest_strip = 1152;
+  static constexpr int band_rows = 4 * strip_rows;
+};
+
+/// AMX reads only [row][word], so a transposed band is turned once more.
+struct OnAmx {
+  static constexpr int strip_rows = 2 * amx_side;
+  static constexpr int deepest_strip = deepest_band;
+  static constexpr int band_rows = strip_rows;
+};
 
 /// One block of b.
 template <class Element>
@@ -49,22 +59,46 @@ struct Patch {
 };
 
 /// A `Finisher` has `expect(patch, lines)` and `finish(patch, sums)`.
-template <class Narrow, class Finisher>
+template <class Narrow, class Unit, class Finisher>
 class NarrowProduct {
   using Element = typename Narrow::Element;
   static constexpr int group = Narrow::group;
   static constexpr bool has_reals = sizeof(Element) == 4;
+  static constexpr bool is_on_amx = std::is_same_v<Unit, OnAmx>;
+  static constexpr int strip_rows = Unit::strip_rows, deepest_strip = Unit::deepest_strip,
+                       band_rows = Unit::band_rows, strip_stride = deepest_strip + 16;
 
  public:
-  NarrowProduct(const Narrow& narrow, const NarrowBlock<Element>& block, Finisher& finisher)
+  NarrowProduct(const Narrow& narrow, Unit, const NarrowBlock<Element>& block, Finisher& finisher)
       : narrow_(narrow),
         block_(block),
         finisher_(finisher),
         is_transposed_(has_reals && run_of(block.a_rows) > run_of(block.a_depth)),
-        is_in_place_(narrow.reads_in_place() && run_of(block.a_depth) % group == 0 &&
+        is_in_place_(!is_on_amx && narrow.reads_in_place() && run_of(block.a_depth) % group == 0 &&
                      block.depth % group == 0) {}
 
   void run() {
+    if constexpr (is_on_amx) {
+      AmxRegisters amx;
+      for_each_band([&](const Band& band, bool finishes) { multiply_on_amx(amx, band, finishes); });
+    } else {
+      for_each_band([&](const Band& band, bool finishes) {
+        if (band.row == 0 || band.terms < block_.depth) list_words(band);
+        multiply_on_vectors(band, finishes);
+      });
+    }
+  }
+
+ private:
+  struct Band {
+    int64_t row;
+    int64_t rows;
+    int64_t term;
+    int64_t terms;
+  };
+
+  template <class Multiply>
+  void for_each_band(Multiply multiply) {
     const int64_t tallest = is_transposed_ ? band_rows : strip_rows;
     const int64_t deepest = (is_transposed_ ? deepest_band : deepest_strip) * group;
     const int64_t bands = (block_.rows + tallest - 1) / tallest;
@@ -77,24 +111,15 @@ class NarrowProduct {
       const bool is_last_layer = band.term + band.terms == block_.depth;
       const Band next =
           is_last_layer ? band_at(band.row + tallest, 0) : band_at(band.row, band.term + deepest);
-      if (index == 0 || layers > 1) list_words(band);
       is_transposed_ ? gather_columns(band) : gather_rows(band);
       lines_.clear();
       if (block_.looks_ahead && next.rows > 0) list_lines(next);
       if (is_last_layer && next.rows > 0) finisher_.expect({next.row, 0, next.rows, block_.columns}, lines_);
       if (block_.next.runs > 0) lines_.add_share(block_.next, index, bands * layers);
-      multiply_band(band, is_last_layer);
+      multiply(band, is_last_layer);
       band = next;
     }
   }
-
- private:
-  struct Band {
-    int64_t row;
-    int64_t rows;
-    int64_t term;
-    int64_t terms;
-  };
 
   static int64_t run_of(const Spacing& axis) {
     return axis.offsets ? axis.run : axis.stride == 1 ? int64_t{1} << 40 : 1;
@@ -157,7 +182,7 @@ class NarrowProduct {
         for (int64_t term = 0; term < terms; term += 2) {
           const float* even = a + place + offset(depth, first + term);
           const float* odd = term + 1 < terms ? a + place + offset(depth, first + term + 1) : nullptr;
-          auto* to = reinterpret_cast<float*>(words_ + term / 2 * band_rows + row);
+          auto* to = reinterpret_cast<float*>(words_ + turned_words + term / 2 * band_rows + row);
           for_each_vector(length, [&](int64_t lane, auto part) GRADWEAVE_INLINE {
             const Vector pair[] = {part.get(even + lane), odd ? part.get(odd + lane) : Vector{}};
             part.put(to + lane, reinterpret_cast<Vector>(Narrow::words(pair)));
@@ -180,7 +205,7 @@ class NarrowProduct {
     for_each_run(along, is_transposed_ ? row : term, is_transposed_ ? band.rows : band.terms, add);
   }
 
-  void multiply_band(const Band& band, bool finishes) {
+  void multiply_on_vectors(const Band& band, bool finishes) {
     const int64_t words = (band.terms + group - 1) / group, columns = block_.columns;
     const auto halves =
         static_cast<uint32_t>(2 * ((band.rows + 5) / 6) * ((columns + widest_tile - 1) / widest_tile));
@@ -206,6 +231,47 @@ class NarrowProduct {
     }
   }
 
+  /// Leaves the band as [row][word], with zeros up to a whole register.
+  void square_off(const Band& band, int64_t words) {
+    for (int64_t word = 0; is_transposed_ && word < words; word += lanes) {
+      for (int64_t row = 0; row < band.rows; row += lanes) {
+        Vector square[lanes];
+        GRADWEAVE_UNROLL for (int index = 0; index < lanes; ++index) {
+          square[index] = load(words_ + turned_words + (word + index) * band_rows + row);
+        }
+        transpose(square);
+        GRADWEAVE_UNROLL for (int index = 0; index < lanes; ++index) {
+          store(words_ + (row + index) * strip_stride + word, square[index]);
+        }
+      }
+    }
+    for (int64_t row = 0; words % amx_side != 0 && row < band.rows; ++row)
+      store(words_ + row * strip_stride + words, Mask{});
+  }
+
+  void multiply_on_amx(AmxRegisters& amx, const Band& band, bool finishes) {
+    const int64_t words = (band.terms + group - 1) / group, columns = block_.columns;
+    const int64_t steps = words / amx_side, rest = words % amx_side * panel;
+    square_off(band, words);
+    const auto halves = static_cast<uint32_t>(2 * ((columns + panel - 1) / panel));
+    const int64_t pairs = (static_cast<uint32_t>(lines_.size()) + halves - 1) / halves;
+    for (int64_t column = 0; column < columns; column += panel) {
+      const int64_t width = smaller<int64_t>(panel, columns - column);
+      const float* b = block_.b.data + column / panel * block_.b.panel_stride + band.term / group * panel;
+      float* const rest_of_b = rest > 0 ? rests_of_b_ + column * amx_side : nullptr;
+      for (int64_t place = 0; rest_of_b && band.row == 0 && place < amx_side * panel; place += lanes)
+        store(rest_of_b + place, place < rest ? load(b + steps * amx_side * panel + place) : Vector{});
+      const bool resumes = band.term > 0;
+      amx_tile_for<Narrow>(band.rows, width)(
+          amx, {words_, strip_stride, steps, b, rest_of_b, resumes ? sums_ + column : block_.start + column,
+                resumes ? narrow_block_columns : 0, sums_ + column, lines_.take(pairs)});
+      if (finishes) finisher_.finish({band.row, column, band.rows, width}, sums_ + column);
+    }
+  }
+
+  /// Where a transposed band is gathered.
+  static constexpr int turned_words = is_on_amx ? strip_rows * strip_stride : 0;
+
   const Narrow& narrow_;
   const NarrowBlock<Element>& block_;
   Finisher& finisher_;
@@ -214,8 +280,9 @@ class NarrowProduct {
   /// Where the tiles find the band.
   const uint8_t* rows_[band_rows];
   int64_t offsets_[deepest_strip];
-  alignas(64) int32_t words_[has_reals ? deepest_band * band_rows : strip_rows * strip_stride];
+  alignas(64) int32_t words_[has_reals ? turned_words + deepest_band * band_rows : strip_rows * strip_stride];
   alignas(64) int32_t sums_[(has_reals ? band_rows : strip_rows) * narrow_block_columns];
+  alignas(64) float rests_of_b_[is_on_amx ? amx_side * narrow_block_columns : 1];
   LineList lines_;
 };
 

@@ -6,7 +6,7 @@
 namespace gradweave::kernels::GRADWEAVE_VARIANT {
 
 inline constexpr int narrow_block_columns = 256;
-inline constexpr int strip_rows = 12;
+inline constexpr int tallest_tile = 12;
 
 /// Cache lines that are to be fetched, two with each step of a tile.
 class LineList {
@@ -108,7 +108,7 @@ void multiply_narrow_tile(const NarrowTile& tile) {
 }
 
 inline constexpr int widest_tile = registers / 8 * lanes;
-constexpr bool fits_whole_strip(int64_t vectors) { return vectors * strip_rows < registers - 4; }
+constexpr bool fits_whole_strip(int64_t vectors) { return vectors * tallest_tile < registers - 4; }
 
 /// The tile may have more rows than are wanted.
 template <class Narrow, int most_vectors = widest_tile / lanes>
@@ -117,7 +117,7 @@ GRADWEAVE_INLINE inline auto narrow_tile_for(int64_t rows, int64_t vectors) -> v
     if (vectors < most_vectors) return narrow_tile_for<Narrow, most_vectors - 1>(rows, vectors);
   }
   if constexpr (fits_whole_strip(most_vectors)) {
-    if (rows > 6) return multiply_narrow_tile<Narrow, strip_rows, most_vectors>;
+    if (rows > 6) return multiply_narrow_tile<Narrow, tallest_tile, most_vectors>;
   }
   return rows > 4   ? multiply_narrow_tile<Narrow, 6, most_vectors>
          : rows > 1 ? multiply_narrow_tile<Narrow, 4, most_vectors>

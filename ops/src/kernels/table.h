@@ -165,6 +165,11 @@ struct Table {
   RealKernels<double> float64;
   Tuned tuned;
   IntegerKernels integers;
+  /// These take the place of the vector unit's where the system grants AMX.
+  struct {
+    Format<PanelProduct> bfloat16;
+    Format<IntegerProduct> int8;
+  } amx;
 };
 
 }  // namespace gradweave::kernels

@@ -97,6 +97,8 @@ struct Format {
   void (*pack)(Matrix<float> b, int64_t depth, int64_t columns, float* panels);
   /// Null where the processor lacks the instructions.
   void (*multiply)(const Product&);
+  /// About how much faster it is than float32, for choosing between methods.
+  double speed = 1;
 };
 
 /// Some rows of an image under 2x2 windows with stride 2. A window may hang over the last row or column.

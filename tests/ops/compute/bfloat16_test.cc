@@ -49,7 +49,7 @@ std::string check_layer(const std::function<gw::Output(const Outputs&)>& layer,
 }  // namespace
 
 TEST_CASE("bfloat16 rounds both operands to the nearest, or says once that it cannot") {
-  CHECK((has_bfloat16() || gw::instruction_set() != "emulated-16"));
+  CHECK((has_bfloat16() || !gw::instruction_set().starts_with("emulated")));
   if (!has_bfloat16()) return;
   Dice dice(1);
   const std::vector inputs{dice.tensor({40, 71}), dice.tensor({71, 50})};

@@ -103,8 +103,7 @@ bool prefers_winograd(const Convolution& shape, const RealFormat& format, bool f
                      weights * (products + (filter_is_steady ? 0 : per_transformed_weight - 4)));
   const double direct =
       static_cast<double>(shape.batch * shape.output_pixels() * window.y.size * window.x.size) * weights;
-  const double per_narrow_term = filter_is_steady ? 0.5 : 0.45;
-  return winograd < direct * (is_narrow(format) ? per_narrow_term : 1);
+  return winograd < direct / format.speed;
 }
 
 std::shared_ptr<const ConvMethod> choose_method(const Convolution& shape, const RealFormat& format,

@@ -30,10 +30,7 @@ struct IntegerSlots {
   kernels::Rescaling numbers{};
 };
 
-using IntegerFormat = kernels::Format<kernels::IntegerProduct>;
 
-/// The quickest on this processor for weights that lie within a signed byte's range, or that may not.
-const IntegerFormat& integer_format(bool weights_fit_bytes);
 
 /// A convolution without groups. A matrix product is one whose image is a column of pixels.
 struct IntegerShape {

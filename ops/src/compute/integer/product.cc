@@ -115,11 +115,6 @@ class IntegerConvolution {
 
 }  // namespace
 
-const IntegerFormat& integer_format(bool weights_fit_bytes) {
-  const kernels::IntegerKernels& integers = kernel_table().integers;
-  return weights_fit_bytes && integers.int8.multiply ? integers.int8 : integers.int16;
-}
-
 /// The sum of each column follows the panels.
 Prepacking pack_integer_weights(const IntegerShape& shape, const IntegerFormat& format, bool transposed) {
   const int64_t depth = shape.depth(), words = format.words(depth), width = padded_columns(shape);
