@@ -39,7 +39,7 @@ int main(int count, char** arguments) try {
   const gw::Output seen = gw::strided_slice(text, {{}, {.end = -1}}),
                    next = gw::strided_slice(text, {{}, {.begin = 1}});
   const gw::Output counts = gw::not_equal(next, 0);
-  const gw::Output logits = head(lstm.run(embed(seen), {.mask = counts}).output);
+  const gw::Output logits = head(lstm.call(embed(seen), {.mask = counts}).output);
   const gw::Output weights = gw::cast(counts, gw::DType::float32);
   const gw::Output loss =
       gw::reduce_sum(gw::sparse_softmax_cross_entropy(logits, next) * weights) / gw::reduce_sum(weights);
@@ -47,7 +47,7 @@ int main(int count, char** arguments) try {
 
   // The state is the last byte of eight lines, and the LSTM's own.
   const auto write_byte = [&](const Tensors& state, const Tensors&) {
-    const gw::RecurrentResult step = lstm.run(embed(state[0]), {.state = {state[1], state[2]}});
+    const gw::RecurrentResult step = lstm.call(embed(state[0]), {.state = {state[1], state[2]}});
     const gw::Output drawn = gw::random_categorical(head(gw::squeeze(step.output, 1)) / 0.7);
     return gw::ScanStep{{drawn, step.state[0], step.state[1]}, {gw::squeeze(drawn, 1)}};
   };

@@ -167,7 +167,7 @@ BatchStream::BatchStream(const Dataset& data, const BatchOptions& options) {
   const DataPlace start = options.from
                               ? *options.from
                               : DataPlace{options.seed, options.shuffle ? data.count_shuffled_pass() : 0};
-  const int depth = options.prefetch > 0 ? options.prefetch : data.batches_ahead();
+  const int depth = options.prefetch > 0 ? options.prefetch : data.default_prefetch();
   state_ = std::make_unique<State>(State{reader, reader.settle(start), depth});
 }
 

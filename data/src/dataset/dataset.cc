@@ -95,7 +95,7 @@ Dataset::Dataset(std::shared_ptr<const DataSource> source) : state_(std::make_sh
 
 int64_t Dataset::size() const { return state_->size; }
 const std::vector<std::string>& Dataset::names() const { return state_->names; }
-int Dataset::batches_ahead() const { return state_->source->batches_ahead(); }
+int Dataset::default_prefetch() const { return state_->source->default_prefetch(); }
 int64_t Dataset::count_shuffled_pass() const { return state_->shuffled_passes++; }
 
 size_t Dataset::index_of(std::string_view column) const {

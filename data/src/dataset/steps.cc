@@ -13,12 +13,12 @@ using Reader = std::function<Batch(std::span<const int64_t> rows, Random& random
 class Step : public DataSource {
  public:
   Step(const Dataset& from, int64_t size, std::vector<std::string> names, Reader reader)
-      : size_(size), ahead_(from.batches_ahead()), names_(std::move(names)), reader_(std::move(reader)) {}
+      : size_(size), ahead_(from.default_prefetch()), names_(std::move(names)), reader_(std::move(reader)) {}
 
   int64_t size() const override { return size_; }
   std::vector<std::string> names() const override { return names_; }
   Batch read(std::span<const int64_t> rows, Random& random) const override { return reader_(rows, random); }
-  int batches_ahead() const override { return ahead_; }
+  int default_prefetch() const override { return ahead_; }
 
  private:
   int64_t size_;

@@ -102,7 +102,7 @@ class EncodedRows : public DataSource {
   }
 
   int64_t size() const override { return raw_.size(); }
-  int batches_ahead() const override { return raw_.batches_ahead(); }
+  int default_prefetch() const override { return raw_.default_prefetch(); }
   std::vector<std::string> names() const override { return names_; }
 
   Batch read(std::span<const int64_t> rows, Random& random) const override {

@@ -67,7 +67,8 @@ class AmxRegisters {
   void add_product() {
     for (int row = 0; row < amx_side; ++row) {
       for (int word = 0; word < amx_side; ++word)
-        rows_[sums][row] = Narrow::plus_products(rows_[sums][row], Mask{} + rows_[a][row][word], rows_[b][word]);
+        rows_[sums][row] =
+            Narrow::plus_products(rows_[sums][row], Mask{} + rows_[a][row][word], rows_[b][word]);
     }
   }
 
@@ -104,7 +105,8 @@ void multiply_amx_tile(AmxRegisters& amx, const AmxTile& given) {
 
   const int64_t steps = tile.steps + (tile.rest_of_b ? 1 : 0);
   const uintptr_t *line = tile.lines.first, *const end = line + 2 * tile.lines.count;
-  const uint32_t share = static_cast<uint32_t>(end - line + steps) / static_cast<uint32_t>(steps + (steps == 0));
+  const uint32_t share =
+      static_cast<uint32_t>(end - line + steps) / static_cast<uint32_t>(steps + (steps == 0));
   for (int64_t step = 0; step < steps; ++step) {
     const int32_t* a = tile.a + step * amx_side;
     const float* b = step < tile.steps ? tile.b + step * amx_side * panel : tile.rest_of_b;
@@ -131,8 +133,10 @@ template <class Narrow>
 GRADWEAVE_INLINE inline auto amx_tile_for(int64_t rows, int64_t columns)
     -> void (*)(AmxRegisters&, const AmxTile&) {
   if (rows > amx_side)
-    return columns > amx_side ? multiply_amx_tile<Narrow, true, true> : multiply_amx_tile<Narrow, true, false>;
-  return columns > amx_side ? multiply_amx_tile<Narrow, false, true> : multiply_amx_tile<Narrow, false, false>;
+    return columns > amx_side ? multiply_amx_tile<Narrow, true, true>
+                              : multiply_amx_tile<Narrow, true, false>;
+  return columns > amx_side ? multiply_amx_tile<Narrow, false, true>
+                            : multiply_amx_tile<Narrow, false, false>;
 }
 
 }  // namespace gradweave::kernels::GRADWEAVE_VARIANT

@@ -108,7 +108,7 @@ RNN::RNN(std::vector<int64_t> state_widths, Cell cell, RecurrentOptions options,
 
 Output RNN::apply(const Output& x) const { return build(x, {}).output; }
 
-RecurrentResult RNN::run(const Output& x, const RecurrentInputs& inputs, std::optional<Mode> mode) const {
+RecurrentResult RNN::call(const Output& x, const RecurrentInputs& inputs, std::optional<Mode> mode) const {
   RecurrentResult result;
   enter(x, mode, [&] { return (result = build(x, inputs)).output; });
   return result;

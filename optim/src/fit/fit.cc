@@ -61,7 +61,8 @@ class Fit {
              {.folder = options.logdir,
               .world = compiled_.world,
               .checkpoint_every = options.checkpoint_every,
-              .saver = {.pairing = [this](const Checkpoint& checkpoint) { return pair_with(checkpoint); }},
+              .saver = {.restore_options =
+                            [this](const Checkpoint& checkpoint) { return pair_with(checkpoint); }},
               .verbose = options.verbose}) {
     if (!feed_.missing_weights().empty()) {
       fail("the data has no column '{}' for the weights of its rows{}", feed_.missing_weights()[0],

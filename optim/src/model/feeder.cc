@@ -76,7 +76,7 @@ class Reordered : public DataSource {
   Reordered(Dataset data, std::vector<size_t> places) : data_(std::move(data)), places_(std::move(places)) {}
 
   int64_t size() const override { return data_.size(); }
-  int batches_ahead() const override { return data_.batches_ahead(); }
+  int default_prefetch() const override { return data_.default_prefetch(); }
   std::vector<std::string> names() const override { return pick(data_.names()); }
   Batch read(std::span<const int64_t> rows, Random& random) const override {
     return pick(data_.read(rows, random));

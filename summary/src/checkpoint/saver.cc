@@ -132,9 +132,9 @@ std::optional<Progress> Saver::resume() {
     Progress progress;
     if (!is_whole([&] { progress = read_progress(checkpoint.emplace(prefixes.back())); })) continue;
     // A checkpoint that does not fit is not damaged: an earlier one would only hide the mistake.
-    Restoration restoration(
-        session_, *checkpoint,
-        options_.pairing ? options_.pairing(*checkpoint) : RestoreOptions{.variables = options_.variables});
+    Restoration restoration(session_, *checkpoint,
+                            options_.restore_options ? options_.restore_options(*checkpoint)
+                                                     : RestoreOptions{.variables = options_.variables});
     if (!is_whole([&] { restoration.verify(true); })) continue;
 
     if (!damage.empty()) warn(fmt::format("resuming from '{}', since {}", prefixes.back().string(), damage));

@@ -83,15 +83,14 @@ Pretrained::Pretrained(const Graph& frozen, const PretrainedOptions& options, st
   }
 }
 
-Output Pretrained::with_inputs(const std::vector<Output>& inputs) const {
+Output Pretrained::call(const std::vector<Output>& inputs) const {
   if (inputs.empty()) fail("layer '{}' needs an input", name());
   return enter(inputs[0], {}, [&] { return copy_onto(inputs); });
 }
 
 Output Pretrained::copy_onto(const std::vector<Output>& given) const {
   if (given.size() != inputs_.size())
-    fail("layer '{}' has {} inputs, not {}; pass them to with_inputs()", name(), inputs_.size(),
-         given.size());
+    fail("layer '{}' has {} inputs, not {}; pass them to call()", name(), inputs_.size(), given.size());
   for (size_t place = 0; place < given.size(); ++place) {
     const Output& original = inputs_[place];
     std::vector<int64_t> dims = original.shape().dims();

@@ -142,14 +142,15 @@ void add_selections(Table& table) {
              },
              {{given_ints({4, -1, 4, 7, -1})}, {given({5}, {4, -1, 4, 7, -1})}}});
   // The second box covers most of the best one, and the last has too low a score.
-  table.add(
-      {"non_max_suppression",
-       [](Tensors x) { return gw::non_max_suppression(x[0], x[1], 9, {.overlap = 0.5, .score = 0.25}); },
-       [](Arrays) {
-         return list_of({2, 0});
-       },
-       {{given({4, 4}, {0, 0, 1, 1, 4, 4, 6, 6.5, 6, 6, 4, 4, 8, 8, 9, 9}),
-         given({4}, {0.5, 0.75, 1, 0.125})}}});
+  table.add({"non_max_suppression",
+             [](Tensors x) {
+               return gw::non_max_suppression(x[0], x[1], 9, {.iou_threshold = 0.5, .score_threshold = 0.25});
+             },
+             [](Arrays) {
+               return list_of({2, 0});
+             },
+             {{given({4, 4}, {0, 0, 1, 1, 4, 4, 6, 6.5, 6, 6, 4, 4, 8, 8, 9, 9}),
+               given({4}, {0.5, 0.75, 1, 0.125})}}});
 }
 
 }  // namespace

@@ -41,9 +41,9 @@ TEST_CASE("a loop gives what the unrolled layer gives, up to second derivatives"
     const gw::RecurrentOptions options{
         .return_sequences = true, .bidirectional = bidirectional, .unroll = unroll};
     const gw::RecurrentInputs inputs{.lengths = gw::constant(g, gw::Tensor::of<int>({3}, {4, 0, 2}))};
-    const gw::RecurrentResult run = kind == 0   ? gw::LSTM(3, options).run(x, inputs)
-                                    : kind == 1 ? gw::GRU(3, options).run(x, inputs)
-                                                : elman(options).run(x, inputs);
+    const gw::RecurrentResult run = kind == 0   ? gw::LSTM(3, options).call(x, inputs)
+                                    : kind == 1 ? gw::GRU(3, options).call(x, inputs)
+                                                : elman(options).call(x, inputs);
     const std::vector<gw::Variable> variables = g.variables();
     Tensors sources(variables.begin(), variables.end()), fetches{run.output, run.state.back()};
     sources.push_back(x);

@@ -25,7 +25,7 @@ gw::Lambda masked(const Recurrent& layer, size_t states) {
     const gw::Output first = gw::strided_slice(x, {{}, {}, {.at = 0}}),
                      start = gw::strided_slice(x, {{}, {.at = 0}, {.end = 3}});
     const gw::RecurrentResult run =
-        layer.run(x, {.mask = gw::greater(first, 0.7), .state = std::vector(states, start)});
+        layer.call(x, {.mask = gw::greater(first, 0.7), .state = std::vector(states, start)});
     return run.output + gw::reduce_sum(run.state.back());
   });
 }

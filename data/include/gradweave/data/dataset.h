@@ -20,7 +20,7 @@ class DataSource {
   /// prefetching it is called from another thread, and so possibly from two at once.
   virtual Batch read(std::span<const int64_t> rows, Random& random) const = 0;
   /// How many batches are worth reading ahead where nobody asks for any. A slow source overrides this.
-  virtual int batches_ahead() const { return 0; }
+  virtual int default_prefetch() const { return 0; }
 };
 
 struct Column {
@@ -45,7 +45,7 @@ class Dataset {
   int64_t size() const;
   const std::vector<std::string>& names() const;
   /// That of its source, or of the data set that it is derived from.
-  int batches_ahead() const;
+  int default_prefetch() const;
   /// Reads all of one column.
   Tensor column(std::string_view name) const;
   /// Reads the given rows.

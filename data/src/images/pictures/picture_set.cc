@@ -63,7 +63,7 @@ class PictureSource : public DataSource {
 
   int64_t size() const override { return std::ssize(rows_); }
   std::vector<std::string> names() const override { return {"images", has_masks_ ? "masks" : "labels"}; }
-  int batches_ahead() const override { return 2; }
+  int default_prefetch() const override { return 2; }
   const std::vector<PictureFiles>& rows() const { return rows_; }
   const Shape& image_shape() const { return image_shape_; }
 

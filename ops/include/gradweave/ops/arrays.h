@@ -91,13 +91,14 @@ Unique unique(const Output& x, std::string_view name = {});
 
 struct SuppressionOptions {
   /// A box is dropped if its intersection with a better one, over their union, is more than this.
-  double overlap = 0.5;
+  double iou_threshold = 0.5;
   /// Only boxes with a higher score count.
-  double score = -std::numeric_limits<double>::infinity();
+  double score_threshold = -std::numeric_limits<double>::infinity();
 };
 
-/// The int32 places of at most `most` of `boxes` [count, 4], the best first. A box is two opposite corners.
-Output non_max_suppression(const Output& boxes, const Output& scores, const Operand& most,
+/// The int32 places of at most `max_count` of `boxes` [count, 4], the best first. A box is two opposite
+/// corners.
+Output non_max_suppression(const Output& boxes, const Output& scores, const Operand& max_count,
                            SuppressionOptions options = {}, std::string_view name = {});
 
 }  // namespace gradweave

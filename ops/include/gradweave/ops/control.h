@@ -33,7 +33,7 @@ struct ScanStep {
   /// One row of each stacked result.
   std::vector<Output> rows = {};
   /// A bool. If it is false, this step is the last.
-  Output go_on = {};
+  Output keep_going = {};
 };
 
 struct ScanResult {

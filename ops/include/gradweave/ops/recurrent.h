@@ -54,8 +54,8 @@ class RNN : public Layer {
       std::string_view name = {});
 
   /// Applies the layer with a mask or a state, and gives the final state too.
-  RecurrentResult run(const Output& x, const RecurrentInputs& inputs = {},
-                      std::optional<Mode> mode = {}) const;
+  RecurrentResult call(const Output& x, const RecurrentInputs& inputs = {},
+                       std::optional<Mode> mode = {}) const;
 
  protected:
   /// A cell, and the sequence [steps, batch, ...] whose rows it gets.

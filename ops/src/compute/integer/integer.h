@@ -30,8 +30,6 @@ struct IntegerSlots {
   kernels::Rescaling numbers{};
 };
 
-
-
 /// A convolution without groups. A matrix product is one whose image is a column of pixels.
 struct IntegerShape {
   static IntegerShape of_product(int64_t rows, int64_t columns, int64_t depth) {

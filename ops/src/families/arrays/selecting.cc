@@ -133,12 +133,12 @@ Unique unique(const Output& x, std::string_view name) {
   return {node.output(0), node.output(1)};
 }
 
-Output non_max_suppression(const Output& boxes, const Output& scores, const Operand& most,
+Output non_max_suppression(const Output& boxes, const Output& scores, const Operand& max_count,
                            SuppressionOptions options, std::string_view name) {
   return make("NonMaxSuppressionV3",
-              {boxes, scores, most.in(boxes.graph(), DType::int32),
-               Operand(options.overlap).in(boxes.graph(), DType::float32),
-               Operand(options.score).in(boxes.graph(), DType::float32)},
+              {boxes, scores, max_count.in(boxes.graph(), DType::int32),
+               Operand(options.iou_threshold).in(boxes.graph(), DType::float32),
+               Operand(options.score_threshold).in(boxes.graph(), DType::float32)},
               {}, name);
 }
 

@@ -128,7 +128,7 @@ ScanResult scan(const ScanBody& step, const Outputs& initial, const Outputs& seq
   if (next.state.size() != state.size())
     fail("scan: the body gets {} states, but gives {}", state.size(), next.state.size());
   const Outputs arguments = joined({state, rows}),
-                results = joined({{or_true(next.go_on)}, next.state, next.rows});
+                results = joined({{or_true(next.keep_going)}, next.state, next.rows});
   const bool is_regular = !options.varying_shapes && body.is_regular(arguments, results);
   const Outputs saved = body.worth_saving(arguments, results, is_regular);
   const Outputs outputs =
@@ -149,7 +149,7 @@ Outputs while_loop(const LoopCondition& condition, const LoopBody& body, const O
   const Scope scope = graph.scope(name.empty() ? "while" : name);
   const auto step = [&](const Outputs& state, const Outputs&) {
     const Outputs next = body(state);
-    return ScanStep{.state = next, .go_on = next.size() == state.size() ? condition(next) : Output()};
+    return ScanStep{.state = next, .keep_going = next.size() == state.size() ? condition(next) : Output()};
   };
   return scan(step, initial, {},
               {.steps = constant(graph, Tensor::scalar(std::numeric_limits<int64_t>::max())),

@@ -4,11 +4,9 @@
 #include <optional>
 
 #include "fusion/match.h"
+#include "ops/levels.h"
 
 namespace gradweave {
-
-inline bool is_byte(DType dtype) { return dtype == DType::uint8 || dtype == DType::int8; }
-inline double lowest_level(DType byte) { return byte == DType::int8 ? -128 : 0; }
 
 /// Whether these reals are sure to be numbers that the byte can hold.
 bool holds_levels(const plan::Value& zero, DType byte);

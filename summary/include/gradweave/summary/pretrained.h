@@ -27,7 +27,7 @@ class Pretrained : public Layer {
   explicit Pretrained(const Graph& frozen, const PretrainedOptions& options = {}, std::string_view name = {});
 
   /// For a model with several inputs, in their order.
-  Output with_inputs(const std::vector<Output>& inputs) const;
+  Output call(const std::vector<Output>& inputs) const;
 
  protected:
   Output apply(const Output& x) const override { return copy_onto({x}); }

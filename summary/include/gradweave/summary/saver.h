@@ -27,7 +27,7 @@ struct SaverOptions {
   bool write_graph = true;
   /// Chooses the variables that `resume` restores from a checkpoint, and their keys in it, in place of
   /// `variables`. It may throw to refuse the checkpoint.
-  std::function<RestoreOptions(const Checkpoint&)> pairing = {};
+  std::function<RestoreOptions(const Checkpoint&)> restore_options = {};
 };
 
 /// Saves a session to a folder as TensorFlow V2 checkpoints, and resumes from there to the same bits:

@@ -4,6 +4,7 @@
 
 #include "graph/onnx/export/writer.h"
 #include "ops/identity.h"
+#include "ops/levels.h"
 
 namespace gradweave::onnx {
 
@@ -11,8 +12,6 @@ namespace gradweave::onnx {
 AllWritten write_composite(ModelWriter& writer, const Node& node);
 AllWritten write_lstm(ModelWriter& writer, const Node& node);
 AllWritten write_quantization(ModelWriter& writer, const Node& node);
-
-inline bool is_byte(DType dtype) { return dtype == DType::uint8 || dtype == DType::int8; }
 
 /// An input of the node that gives `result`, if that is of this type; else no tensor.
 inline Output operand(const Output& result, std::string_view type, int input) {

@@ -9,8 +9,6 @@ std::optional<double> number_in(const ModelWriter& w, const Output& tensor) {
   return value ? std::optional(value.item<double>()) : std::nullopt;
 }
 
-double lowest_level(DType byte) { return byte == DType::int8 ? -128 : 0; }
-
 bool are_levels(const Tensor& numbers, DType byte) {
   return numbers && numbers.cast(byte).to_vector<double>() == numbers.to_vector<double>();
 }

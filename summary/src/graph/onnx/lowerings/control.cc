@@ -72,7 +72,7 @@ Results repeat(Call& c) {
     Outputs inputs = state;
     inputs.insert(inputs.begin() + 1, constant(c.graph, Tensor::scalar(true)));
     ScanStep next = as_step(body(inputs).read(c.graph), state.size());
-    if (c.has(1)) next.go_on = as_scalar(next.state[0]);
+    if (c.has(1)) next.keep_going = as_scalar(next.state[0]);
     next.state[0] = state[0] + 1;
     return next;
   };

@@ -88,7 +88,7 @@ class LoopBuilder {
           (before && after && before->is_joined != after->is_joined))
         fail("state {} changes between a tensor and a list", place);
     }
-    ScanStep step{.state = flattened(next_), .go_on = truth_of(condition_(next_).at(0).as_tensor())};
+    ScanStep step{.state = flattened(next_), .keep_going = truth_of(condition_(next_).at(0).as_tensor())};
     bool fits = true;
     for (size_t place = 0; place < given_.size(); ++place) {
       const std::optional<TensorList>&before = given_[place].list, &after = next_[place].list;
