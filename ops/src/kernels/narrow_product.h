@@ -265,8 +265,8 @@ class NarrowProduct {
       amx_tile_for<Narrow>(band.rows, width)(
           amx, {words_, strip_stride, steps, b, rest_of_b, resumes ? sums_ + column : block_.start + column,
                 resumes ? narrow_block_columns : 0, sums_ + column, lines_.take(pairs)});
-      if (finishes) finisher_.finish({band.row, column, band.rows, width}, sums_ + column);
     }
+    if (finishes) finisher_.finish({band.row, 0, band.rows, columns}, sums_);
   }
 
   /// Where a transposed band is gathered.
