@@ -17,6 +17,9 @@ constexpr std::array<int64_t, 10> edges{0,         -1,        -7,       70,     
 
 class Sweep {
  public:
+  /// It takes every second kind.
+  explicit Sweep(size_t half) : half_(half) {}
+
   void try_graph(const std::string& seed) {
     if (!graph_.ParseFromString(seed)) return;
     for (NodeDef& node : *graph_.mutable_graph_def()->mutable_node()) {
@@ -43,7 +46,7 @@ class Sweep {
   template <class Change>
   void vary(const std::string& kind, NodeDef& node, const std::string& key, size_t count,
             const Change& change) {
-    if (!kinds_.insert(kind + '/' + std::to_string(count)).second) return;
+    if (!kinds_.insert(kind + '/' + std::to_string(count)).second || kinds_.size() % 2 != half_) return;
     auto& attrs = *node.mutable_attr();
     gw::proto::AttrValue& value = *std::find_if(attrs.begin(), attrs.end(), [&](const auto& attr) {
                                      return attr.key() == key;
@@ -103,17 +106,21 @@ class Sweep {
     CHECK_NOTHROW(fuzz::succeeds([&] { fuzz::graph_reader.read(graph.SerializeAsString()); }));
   }
 
+  size_t half_;
   MetaGraphDef graph_;
   std::set<std::string> kinds_;
 };
 
-}  // namespace
-
-TEST_CASE("no op trusts an attribute, a shape or an index") {
+void sweep_kinds(size_t half) {
   const fuzz::Files seeds = fuzz::graph_seeds();
   const TemporaryLimits limits(fuzz::limits);
   const CapturedWarnings warnings;
-  Sweep sweep;
+  Sweep sweep(half);
   for (const std::string& seed : seeds) sweep.try_graph(seed);
-  CHECK(sweep.tried > 10'000);
+  CHECK(sweep.tried > 5'000);
 }
+
+}  // namespace
+
+TEST_CASE("no op trusts an attribute, a shape or an index") { sweep_kinds(0); }
+TEST_CASE("the same for the other kinds of integers", "[second]") { sweep_kinds(1); }
