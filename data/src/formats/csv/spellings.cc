@@ -17,8 +17,9 @@ std::string plain_spelling(std::string_view word) {
   if (word.ends_with('.')) word.remove_suffix(1);
   std::string plain;
   for (size_t at = 0; at < word.size(); ++at) {
-    // U+FF01 to U+FF5E are ASCII at full width.
-    const bool is_wide = word.substr(at, 2) == "\xEF\xBC" || word.substr(at, 2) == "\xEF\xBD";
+    // U+FF01 to U+FF5E are ASCII at full width. An encoder's cell may end in the middle of one.
+    const std::string_view lead = word.substr(at, 2);
+    const bool is_wide = (lead == "\xEF\xBC" || lead == "\xEF\xBD") && at + 2 < word.size();
     plain += is_wide ? static_cast<char>((word[at + 1] == '\xBC' ? 0x20 : 0x60) + (word[at + 2] & 0x3F))
                      : word[at];
     if (is_wide) at += 2;
