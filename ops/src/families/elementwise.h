@@ -17,8 +17,7 @@ inline Infos infer_predicate(const OpContext& context) {
   return {{DType::boolean, infer_broadcast(context)[0].shape}};
 }
 
-constexpr OpDef elementwise(std::string_view type, std::string_view inputs,
-                            Output (*gradient)(const GradientContext&)) {
+constexpr OpDef elementwise(std::string_view type, std::string_view inputs, Output (*gradient)(Context)) {
   return {
       .type = type, .inputs = inputs, .infer = infer_broadcast, .prepare = prepare_map, .gradient = gradient};
 }

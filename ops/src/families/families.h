@@ -6,6 +6,8 @@
 namespace gradweave {
 
 using Family = std::span<const OpDef>;
+/// What a gradient function takes.
+using Context = const GradientContext&;
 
 Family activation_ops();
 Family arithmetic_ops();

@@ -2,6 +2,7 @@
 #include <gradweave/ops.h>
 #include <gradweave/ops/layers.h>
 
+#include "families/axes.h"
 #include "layers/layer_checks.h"
 
 namespace gradweave {
@@ -17,10 +18,8 @@ Output multiply_last_axis(const Output& x, const Output& kernel) {
 }
 
 Output reshape_rows(const Output& x, const Shape& row_shape) {
-  const std::vector<int64_t>& given = x.shape().dims();
-  const bool has_rows = !given.empty() && Shape(std::vector(given.begin() + 1, given.end())).is_known();
-  require_input(has_rows, x, "a shape [batch, ...] in which all but the batch is known");
-  const int64_t size = Shape(std::vector(given.begin() + 1, given.end())).size();
+  const int64_t size = x.shape().rank() < 1 ? any : without_axis(x.shape(), 0).size();
+  require_input(size != any, x, "a shape [batch, ...] in which all but the batch is known");
 
   std::vector<int64_t> dims = row_shape.dims();
   if (const auto open = std::ranges::find(dims, any); open != dims.end()) {

@@ -111,7 +111,7 @@ class Layer::Application {
     Output result = build();
     if (!result) reject("it returned no tensor");
     const bool is_renamed = !layer_.function_name.empty();
-    const std::string path = scope_.path().substr(0, scope_.path().size() - 1);
+    const std::string path = scope_name();
     notes_of(graph_).layers.push_back({path, is_renamed ? layer_.function_name : layer_.kind, first_node,
                                        graph_.node_count(), !rows_.empty(), mode_ == Mode::inference});
     hand_losses_on();
@@ -159,10 +159,9 @@ class Layer::Application {
   }
 
  private:
-  [[noreturn]] void reject(std::string_view problem) const {
-    fail("layer '{}': {}", scope_.path().substr(0, scope_.path().size() - 1), problem);
-  }
+  [[noreturn]] void reject(std::string_view problem) const { fail("layer '{}': {}", scope_name(), problem); }
 
+  std::string scope_name() const { return scope_.path().substr(0, scope_.path().size() - 1); }
   std::string suffix() const { return number_ == 0 ? "" : fmt::format("_{}", number_); }
 
   /// A path as it was written, with the numbers of this application and of those around it.

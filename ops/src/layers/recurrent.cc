@@ -152,6 +152,7 @@ RecurrentResult RNN::build(const Output& x, const RecurrentInputs& inputs) const
     // Before the first step that counts, the output is zero even where the state is not.
     const bool carries_output = mask && !inputs.state.empty();
     if (carries_output) initial.push_back(zeros(widths_[0]));
+    const size_t output = carries_output ? count : 0;
     const auto step = [&](const States& state, const States& rows) {
       States next = steps.cell(rows[0], {state.begin(), state.begin() + static_cast<ptrdiff_t>(count)});
       if (next.size() != count)
@@ -160,19 +161,21 @@ RecurrentResult RNN::build(const Output& x, const RecurrentInputs& inputs) const
       if (carries_output) next.push_back(fresh);
       for (size_t part = 0; mask && part < next.size(); ++part)
         next[part] = select(rows[1], next[part], state[part]);
-      return ScanStep{
-          next, {mask && directions == 2 ? select(rows[1], fresh, 0) : next[carries_output ? count : 0]}};
+      return ScanStep{next, {mask && directions == 2 ? select(rows[1], fresh, 0) : next[output]}};
     };
     const States sequences = mask ? States{steps.sequence, mask} : States{steps.sequence};
     const bool backwards = options_.go_backwards || direction == 1;
     const ScanResult done = unrolls ? unrolled_scan(step, initial, sequences, backwards)
                                     : scan(step, initial, sequences, {.reverse = backwards}, "steps");
     std::copy_n(done.state.begin(), count, std::back_inserter(result.state));
-    outputs.push_back(options_.return_sequences ? done.stacked[0] : done.state[carries_output ? count : 0]);
+    outputs.push_back(options_.return_sequences ? done.stacked[0] : done.state[output]);
   };
-  if (directions == 1) run_direction(0);
-  for (size_t direction = 0; directions == 2 && direction < 2; ++direction)
-    graph.scoped(direction == 0 ? "forward" : "backward", [&] { run_direction(direction); });
+  if (options_.bidirectional) {
+    graph.scoped("forward", [&] { run_direction(0); });
+    graph.scoped("backward", [&] { run_direction(1); });
+  } else {
+    run_direction(0);
+  }
 
   result.output = directions == 1 ? outputs[0] : concat(outputs, -1);
   if (options_.return_sequences)

@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "compute/strided_view.h"
+#include "families/axes.h"
 #include "families/families.h"
 #include "support/numbers.h"
-#include "support/shape_rules.h"
 
 namespace gradweave {
 namespace {
@@ -73,9 +73,7 @@ Infos infer_one_hot(const OpContext& context) {
   const std::optional<int64_t> depth = scalar_integer(context, 1, "the depth");
   if (depth && *depth < 0) fail("the depth cannot be negative: {}", *depth);
   if (!context.shape(0).has_rank()) return {{context.dtype(2)}};
-  Dims dims = context.shape(0).dims();
-  dims.insert(dims.begin() + one_hot_axis(context), depth.value_or(any));
-  return {{context.dtype(2), Shape(dims)}};
+  return {{context.dtype(2), with_new_axis(context.shape(0), one_hot_axis(context), depth.value_or(any))}};
 }
 
 Kernel prepare_one_hot(const OpContext& context) {
@@ -102,7 +100,7 @@ Family filling_ops() {
        .inputs = "const index_type:index, T",
        .infer = infer_fill,
        .prepare = prepare_fill,
-       .gradient = [](const GradientContext& c) { return reduce_sum(c.gradient()); },
+       .gradient = [](Context c) { return reduce_sum(c.gradient()); },
        .kind = OpKind::rearranges},
       {.type = "ZerosLike",
        .inputs = "shape T",

@@ -4,14 +4,12 @@
 #include "compute/isa.h"
 #include "compute/strided_view.h"
 #include "families/arrays/pieces.h"
+#include "families/axes.h"
 #include "families/families.h"
 #include "support/numbers.h"
-#include "support/shape_rules.h"
 
 namespace gradweave {
 namespace {
-
-using Context = const GradientContext&;
 
 Infos infer_gather(const OpContext& context) {
   if (context.attrs.get<int64_t>("batch_dims", 0) != 0) fail("batch_dims must be 0");
@@ -75,17 +73,11 @@ Shape row_shape(const Shape& rows, const Shape& indices) {
   return Shape(Dims(split, rows.dims().end()));
 }
 
-Shape rows_of(int64_t count, const Shape& row) {
-  if (!row.has_rank()) return row;
-  Dims dims = row.dims();
-  dims.insert(dims.begin(), count);
-  return Shape(dims);
-}
-
 Infos infer_segment_sum(const OpContext& context) {
   const std::optional<int64_t> count = scalar_integer(context, 2, "the number of segments");
   if (count && *count < 0) fail("the number of segments cannot be negative: {}", *count);
-  return {{context.dtype(0), rows_of(count.value_or(any), row_shape(context.shape(0), context.shape(1)))}};
+  const Shape row = row_shape(context.shape(0), context.shape(1));
+  return {{context.dtype(0), with_new_axis(row, 0, count.value_or(any))}};
 }
 
 Kernel prepare_segment_sum(const OpContext& context) {
@@ -128,7 +120,7 @@ Infos infer_stitch(const OpContext& context) {
     if (!indices || count == any) count = any;
     for (const int64_t index : count == any ? Dims() : *indices) count = std::max(count, index + 1);
   }
-  return {{context.dtype(parts), rows_of(count, row)}};
+  return {{context.dtype(parts), with_new_axis(row, 0, count)}};
 }
 
 Kernel prepare_stitch(const OpContext& context) {

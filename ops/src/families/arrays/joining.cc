@@ -2,13 +2,11 @@
 #include <cstring>
 
 #include "compute/strided_view.h"
+#include "families/axes.h"
 #include "families/families.h"
-#include "support/shape_rules.h"
 
 namespace gradweave {
 namespace {
-
-using Context = const GradientContext&;
 
 constexpr int64_t most_parts = 1 << 20;
 
@@ -52,13 +50,6 @@ Kernel parts_kernel(const TensorInfo& whole, int axis, std::span<const TensorInf
       }
     });
   }};
-}
-
-Shape with_dim(const Shape& shape, int axis, int64_t size) {
-  if (!shape.has_rank()) return shape;
-  Dims dims = shape.dims();
-  dims[axis] = size;
-  return Shape(dims);
 }
 
 int axis_input(const OpContext& context, size_t input, const Shape& whole) {
@@ -210,9 +201,8 @@ Infos infer_stack(const OpContext& context) {
   Shape part = context.shape(0);
   for (const TensorInfo& input : context.inputs) part = merged(part, input.shape, "the parts");
   if (!part.has_rank()) return {{context.dtype(0)}};
-  Dims dims = part.dims();
-  dims.insert(dims.begin() + axis_attribute(context, part.rank() + 1), std::ssize(context.inputs));
-  return {{context.dtype(0), Shape(dims)}};
+  const int axis = axis_attribute(context, part.rank() + 1);
+  return {{context.dtype(0), with_new_axis(part, axis, std::ssize(context.inputs))}};
 }
 
 Output stack_gradient(Context c) {
@@ -229,9 +219,7 @@ Infos infer_unstack(const OpContext& context) {
   const int axis = axis_attribute(context, shape.rank());
   if (differ(shape[axis], static_cast<int64_t>(count)))
     fail("axis {} of {} does not have size {}", axis, shape, count);
-  Dims dims = shape.dims();
-  dims.erase(dims.begin() + axis);
-  return Infos(count, {context.dtype(0), Shape(dims)});
+  return Infos(count, {context.dtype(0), without_axis(shape, axis)});
 }
 
 }  // namespace

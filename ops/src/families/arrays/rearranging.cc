@@ -6,7 +6,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
 using ViewAxes = std::vector<StridedView::Axis>;
 
 Dims permutation(Dims order) {

@@ -36,13 +36,13 @@ Kernel prepare_tensor_scatter(const OpContext& context) {
   }};
 }
 
-Output scatter_update_gradient(const GradientContext& c) {
+Output scatter_update_gradient(Context c) {
   if (c.wanted == 2) return make("GatherNd", {c.gradient(), c.input(1)});
   return make("TensorScatterUpdate", {c.gradient(), c.input(1), zeros_like(c.input(2))});
 }
 
 /// Tied elements share the gradient equally.
-Output scatter_extreme_gradient(const GradientContext& c) {
+Output scatter_extreme_gradient(Context c) {
   const Output indices = c.input(1);
   const auto wins = [](const Output& given, const Output& result) {
     return cast(equal(given, result), given.dtype());
@@ -54,8 +54,7 @@ Output scatter_extreme_gradient(const GradientContext& c) {
   return c.wanted == 0 ? kept * share : taken * make("GatherNd", {share, indices});
 }
 
-constexpr OpDef tensor_scatter(std::string_view type, std::string_view inputs,
-                               Output (*gradient)(const GradientContext&)) {
+constexpr OpDef tensor_scatter(std::string_view type, std::string_view inputs, Output (*gradient)(Context)) {
   return {.type = type,
           .inputs = inputs,
           .infer = infer_tensor_scatter,

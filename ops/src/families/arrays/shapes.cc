@@ -1,11 +1,9 @@
 // Ops that read a shape or give their input another. None of them has a kernel.
+#include "families/axes.h"
 #include "families/families.h"
-#include "support/shape_rules.h"
 
 namespace gradweave {
 namespace {
-
-using Context = const GradientContext&;
 
 TensorInfo shape_info(const Shape& shape, DType dtype) {
   if (!shape.has_rank()) return {dtype, {any}};
@@ -78,9 +76,7 @@ Infos infer_expand_dims(const OpContext& context) {
   const Shape& shape = context.shape(0);
   if (!shape.has_rank()) return {{context.dtype(0)}};
   if (!axis) return {{context.dtype(0), Shape::of_rank(shape.rank() + 1)}};
-  Dims dims = shape.dims();
-  dims.insert(dims.begin() + resolve_axis(*axis, shape.rank() + 1), 1);
-  return viewed_as(context, Shape(dims));
+  return viewed_as(context, with_new_axis(shape, resolve_axis(*axis, shape.rank() + 1), 1));
 }
 
 Infos infer_squeeze(const OpContext& context) {

@@ -7,8 +7,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 void check_box(const Shape& shape, int axis, int64_t begin, int64_t size) {
   if (begin < 0 || size < -1 || (shape[axis] != any && (begin > shape[axis] || size > shape[axis] - begin))) {
     fail(

@@ -185,9 +185,9 @@ Output loop_gradient(const GradientContext& context) {
   if (found.size() == 2) return sum_over_steps(found[0], found[1], context.input(context.wanted));
   const Output& gradient = found[0];
   if (wanted < layout.sequences || wanted >= layout.captures) return gradient;
-  if (takes_all_steps(context.node)) return reshape(gradient, shape_of(context.input(context.wanted)));
-  // The rows that the loop did not get to have none.
   const Output sequence = context.input(context.wanted);
+  if (takes_all_steps(context.node)) return reshape(gradient, shape_of(sequence));
+  // The rows that the loop did not get to have none.
   const Output steps = cast(context.output(context.node.output_count() - 1), DType::int32);
   const Output row = strided_slice(shape_of(sequence), {{.begin = 1}});
   const Output reached = reshape(gradient, concat({expand_dims(steps, 0), row}, 0));

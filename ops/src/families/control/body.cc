@@ -16,11 +16,9 @@ void walk_body(const Outputs& results, const std::function<bool(const Output&)>&
     pending.pop_back();
     const Node& node = tensor.node();
     if (!seen.emplace(node.id(), tensor.index()).second || !enter(tensor)) continue;
-    const auto outer = [](const Node& reader) {
-      return reader.op().kind == OpKind::control ? part_of(reader.inputs(), 0, layout_of(reader).arguments)
-                                                 : reader.inputs();
-    };
-    std::ranges::copy(outer(node), std::back_inserter(pending));
+    Outputs inputs = node.inputs();
+    if (node.op().kind == OpKind::control) inputs.resize(layout_of(node).arguments);
+    std::ranges::copy(inputs, std::back_inserter(pending));
     for (std::vector<Node> controls = node.control_inputs(); !controls.empty();) {
       const Node control = std::move(controls.back());
       controls.pop_back();
@@ -173,11 +171,6 @@ Node Body::add(std::string_view type, const Outputs& head, const Outputs& argume
   const Outputs captured = captures(arguments, results);
   attrs.set("captures", static_cast<int64_t>(captured.size()));
   return make_node(type, joined({head, captured, arguments, results}), std::move(attrs));
-}
-
-Shape shape_of_row(const Shape& sequence) {
-  require_least_rank(sequence, 1, "a sequence");
-  return sequence.has_rank() ? Shape(Dims(sequence.dims().begin() + 1, sequence.dims().end())) : sequence;
 }
 
 }  // namespace gradweave

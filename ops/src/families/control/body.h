@@ -60,8 +60,6 @@ class Body {
   std::unordered_set<int> drawn_outside_;
 };
 
-Shape shape_of_row(const Shape& sequence);
-
 Output branch_gradient(const GradientContext& context);
 Output loop_gradient(const GradientContext& context);
 

@@ -1,6 +1,7 @@
 // Branches and loops. core/control.h has their inputs and outputs.
 #include <gradweave/ops/control.h>
 
+#include "families/axes.h"
 #include "families/control/body.h"
 #include "families/families.h"
 
@@ -60,11 +61,7 @@ Infos infer_loop(const OpContext& context) {
     outputs.push_back({state.dtype, state.shape});
   }
   for (const std::span<const TensorInfo> rows : {context.inputs.last(layout.row_count()), states}) {
-    for (const TensorInfo& row : rows) {
-      Dims dims = row.shape.dims();
-      dims.insert(dims.begin(), steps);
-      outputs.push_back({row.dtype, row.shape.has_rank() ? Shape(dims) : row.shape});
-    }
+    for (const TensorInfo& row : rows) outputs.push_back({row.dtype, with_new_axis(row.shape, 0, steps)});
   }
   outputs.push_back({DType::int64, {}});
   return outputs;
@@ -121,8 +118,10 @@ ScanResult scan(const ScanBody& step, const Outputs& initial, const Outputs& seq
       state.push_back(
           body.argument(first.dtype(), forgets ? Shape::of_rank(first.shape().rank()) : first.shape()));
     }
-    for (const Output& sequence : sequences)
-      rows.push_back(body.argument(sequence.dtype(), shape_of_row(sequence.shape())));
+    for (const Output& sequence : sequences) {
+      require_least_rank(sequence.shape(), 1, "a sequence");
+      rows.push_back(body.argument(sequence.dtype(), without_axis(sequence.shape(), 0)));
+    }
     return step(state, rows);
   });
   if (next.state.size() != state.size())

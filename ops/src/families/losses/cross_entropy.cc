@@ -7,8 +7,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 /// Both cross-entropies give each row's loss, and its derivative: the probabilities less the labels.
 Infos infer_cross_entropy(const OpContext& context) {
   const Shape logits =

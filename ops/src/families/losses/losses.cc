@@ -1,5 +1,5 @@
 // The losses of losses.h, composed of other ops.
-#include "support/shape_rules.h"
+#include "families/axes.h"
 
 namespace gradweave {
 namespace {
@@ -32,28 +32,26 @@ Output softmax_cross_entropy(const Output& logits, const Output& labels, std::st
 }
 
 Output sparse_softmax_cross_entropy(const Output& logits, const Output& labels, std::string_view name) {
+  constexpr std::string_view type = "SparseSoftmaxCrossEntropyWithLogits";
+  constexpr std::string_view function = "sparse_softmax_cross_entropy";
   if (is_floating(labels.dtype())) {
     fail(
-        "sparse_softmax_cross_entropy: the labels must be int32 or int64, not {}; cast class numbers, or "
-        "take softmax_cross_entropy for one-hot labels",
-        labels.dtype());
+        "{}: the labels must be int32 or int64, not {}; cast class numbers, or take softmax_cross_entropy "
+        "for one-hot labels",
+        function, labels.dtype());
   }
-  constexpr std::string_view type = "SparseSoftmaxCrossEntropyWithLogits";
   const Output numbers = labels.dtype() == DType::uint8 ? cast(labels, DType::int32) : labels;
   const Shape& shape = logits.shape();
   if (shape.rank() == 2) return make(type, {logits, numbers}, {}, name);
   require_least_rank(shape, 1, "sparse_softmax_cross_entropy: the logits");
-  if (shape.has_rank() &&
-      !labels.shape().is_compatible_with(Shape(Dims(shape.dims().begin(), shape.dims().end() - 1)))) {
-    fail(
-        "sparse_softmax_cross_entropy: the logits {} need one class number for each row, not labels of shape "
-        "{}",
-        shape, labels.shape());
+  if (!labels.shape().is_compatible_with(without_axis(shape, shape.rank() - 1))) {
+    fail("{}: the logits {} need one class number for each row, not labels of shape {}", function, shape,
+         labels.shape());
   }
-  return compose(logits.graph(), name, "sparse_softmax_cross_entropy", [&] {
+  return compose(logits.graph(), name, function, [&] {
     const Output one_for_each_row =
         fill(logits.graph(), strided_slice(shape_of(logits), {{.end = -1}}), 0, numbers.dtype());
-    return by_rows(type, logits, fitting(numbers, one_for_each_row, "sparse_softmax_cross_entropy"), true);
+    return by_rows(type, logits, fitting(numbers, one_for_each_row, function), true);
   });
 }
 

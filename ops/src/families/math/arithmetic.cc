@@ -5,8 +5,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 /// Sums `term`, the derivative for the wanted operand at the output's shape, back to that operand's.
 Output for_wanted(Context c, const Output& term) { return unbroadcast(term, c.input(c.wanted)); }
 Output other(Context c) { return c.input(1 - c.wanted); }
@@ -122,6 +120,7 @@ Infos infer_broadcast_axes(const OpContext& context) {
 
 Family arithmetic_ops() {
   static constexpr OpDef ops[] = {
+      elementwise("Add", "T:number, T", add_gradient),
       elementwise("AddV2", "T:number, T", add_gradient),
       elementwise("Sub", "T:number, T", subtract_gradient),
       elementwise("Mul", "T:number, T", multiply_gradient),
@@ -135,11 +134,6 @@ Family arithmetic_ops() {
       division("Div", divide_gradient),
       division("FloorDiv", not_differentiable),
       division("FloorMod", floor_mod_gradient),
-      {.type = "Add",
-       .inputs = "T:number, T",
-       .infer = infer_broadcast,
-       .prepare = prepare_map,
-       .gradient = add_gradient},
       {.type = "AddN",
        .inputs = "T:number...",
        .infer = infer_add_n,

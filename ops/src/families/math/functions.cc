@@ -8,8 +8,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 Output through_result(Context c) {
   return make(std::string(c.node.type()) + "Grad", {c.output(), c.gradient()});
 }

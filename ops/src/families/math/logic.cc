@@ -4,8 +4,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 Output select_gradient(Context c) {
   const Output zero = c.node.type() == "Select" ? zeros_like(c.gradient()) : Operand(0).like(c.gradient());
   const bool is_first = c.wanted == 1;

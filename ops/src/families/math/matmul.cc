@@ -5,8 +5,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 Infos infer_product(const OpContext& context) {
   const bool is_plain = context.type == "MatMul";
   const Shape a = is_plain ? with_rank(context.shape(0), 2, "the first factor") : context.shape(0);

@@ -62,7 +62,7 @@ Family passing_ops() {
       {.type = "IdentityN",
        .infer = [](const OpContext& context) { return Infos(context.inputs.begin(), context.inputs.end()); },
        .prepare = prepare_copy,
-       .gradient = [](const GradientContext& c) { return c.gradient(c.wanted); }},
+       .gradient = [](Context c) { return c.gradient(c.wanted); }},
       {.type = "StopGradient",
        .inputs = "T",
        .infer = infer_view,
@@ -71,7 +71,7 @@ Family passing_ops() {
       {.type = "PreventGradient",
        .inputs = "T",
        .infer = infer_view,
-       .gradient = [](const GradientContext& c) -> Output {
+       .gradient = [](Context c) -> Output {
          fail("it forbids a gradient: {}", c.node.attrs().get<std::string>("message", ""));
        },
        .kind = OpKind::view},
@@ -86,7 +86,7 @@ Family passing_ops() {
        .infer = infer_like_input,
        .prepare = prepare_check,
        .gradient =
-           [](const GradientContext& c) {
+           [](Context c) {
              return check_numerics(c.gradient(),
                                    "the gradient of: " + c.node.attrs().get<std::string>("message"));
            },

@@ -25,7 +25,7 @@ constexpr OpDef rare_function(std::string_view type) {
           .inputs = "T:float",
           .infer = infer_like_input,
           .prepare = prepare_each<function>,
-          .gradient = [](const GradientContext& c) { return c.gradient() * slope(c.input(0)); }};
+          .gradient = [](Context c) { return c.gradient() * slope(c.input(0)); }};
 }
 
 Output tan_slope(const Output& x) { return reciprocal(square(cos(x))); }

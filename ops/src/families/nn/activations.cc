@@ -2,13 +2,12 @@
 #include <numbers>
 
 #include "compute/reduction.h"
+#include "families/axes.h"
 #include "families/elementwise.h"
 #include "support/window.h"
 
 namespace gradweave {
 namespace {
-
-using Context = const GradientContext&;
 
 Attrs slope_of(const Node& node) {
   return node.attrs().contains("alpha") ? Attrs{{"alpha", node.attrs().get<double>("alpha")}} : Attrs();
@@ -44,10 +43,8 @@ Infos infer_bias_add(const OpContext& context) {
     fail("the bias {} does not fit the last axis of {}; give it one number for each place of that axis",
          context.shape(1), context.shape(0));
   }
-  if (!context.shape(0).has_rank()) return infer_like_input(context);
-  Dims dims = context.shape(0).dims();
-  dims.back() = better_known(dims.back(), length);
-  return {{context.dtype(0), Shape(dims)}};
+  const Shape& shape = context.shape(0);
+  return {{context.dtype(0), with_dim(shape, shape.rank() - 1, better_known(shape[-1], length))}};
 }
 
 }  // namespace

@@ -7,8 +7,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 /// The number of channels, which the vectors among the inputs must all have.
 int64_t check_channels(const OpContext& context, const Shape& images, std::initializer_list<size_t> vectors) {
   require_channels_last(context.attrs);

@@ -1,13 +1,10 @@
 // Max and average pooling.
-
 #include "compute/pooling.h"
 
 #include "families/families.h"
 
 namespace gradweave {
 namespace {
-
-using Context = const GradientContext&;
 
 Infos infer_pool(const OpContext& context) {
   const Shape images = images_of(context);

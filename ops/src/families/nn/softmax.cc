@@ -1,4 +1,4 @@
-
+// Softmax and its logarithm.
 #include "compute/softmax.h"
 #include "families/families.h"
 #include "families/nn/softmax.h"
@@ -6,8 +6,6 @@
 
 namespace gradweave {
 namespace {
-
-using Context = const GradientContext&;
 
 Infos infer_softmax(const OpContext& context) {
   require_least_rank(context.shape(0), 1, "the logits");

@@ -3,14 +3,12 @@
 #include <numeric>
 
 #include "compute/strided_view.h"
+#include "families/axes.h"
 #include "families/families.h"
 #include "support/numbers.h"
-#include "support/shape_rules.h"
 
 namespace gradweave {
 namespace {
-
-using Context = const GradientContext&;
 
 /// Calls `visit(line, first element, worker)` for each line along the axis. Its elements lie `inner` apart.
 template <class Visit>
@@ -36,9 +34,7 @@ Infos infer_arg_extreme(const OpContext& context) {
   if (!given) return {{dtype, Shape::of_rank(shape.rank() - 1)}};
   const int axis = resolve_axis(*given, shape.rank());
   if (shape[axis] == 0) fail("axis {} of {} is empty", axis, shape);
-  Dims dims = shape.dims();
-  dims.erase(dims.begin() + axis);
-  return {{dtype, Shape(dims)}};
+  return {{dtype, without_axis(shape, axis)}};
 }
 
 Kernel prepare_arg_extreme(const OpContext& context) {
@@ -72,10 +68,8 @@ Infos infer_top_k(const OpContext& context) {
   const int64_t length = context.shape(0)[-1];
   if (k && (*k < 0 || (length != any && *k > length)))
     fail("cannot take the top {} of {}; ask for no more than the last axis has", *k, context.shape(0));
-  if (!context.shape(0).has_rank()) return {{context.dtype(0)}, {dtype}};
-  Dims dims = context.shape(0).dims();
-  dims.back() = k.value_or(any);
-  return {{context.dtype(0), Shape(dims)}, {dtype, Shape(dims)}};
+  const Shape top = with_dim(context.shape(0), context.shape(0).rank() - 1, k.value_or(any));
+  return {{context.dtype(0), top}, {dtype, top}};
 }
 
 Kernel prepare_top_k(const OpContext& context) {
@@ -144,6 +138,7 @@ Output sum_backwards(Context c, const Output& terms) {
 }
 
 constexpr std::string_view along_axis = "T:number, const Tidx:index";
+
 }  // namespace
 
 Family ordering_ops() {

@@ -6,8 +6,6 @@
 namespace gradweave {
 namespace {
 
-using Context = const GradientContext&;
-
 Dims resolve_axes(Dims axes, int rank) {
   for (int64_t& axis : axes) axis = resolve_axis(axis, rank);
   std::ranges::sort(axes);
@@ -32,19 +30,20 @@ Infos infer_reduction(const OpContext& context) {
   return {{context.dtype(0), Shape(dims)}};
 }
 
-Kernel prepare_as(const std::string& op, const OpContext& context) {
-  return reduction_kernel(op, context.inputs[0], resolve_axes(*context.integers(1), context.shape(0).rank()));
+Dims reduced_axes(const OpContext& context) {
+  return resolve_axes(*context.integers(1), context.shape(0).rank());
 }
 
-Kernel prepare_reduction(const OpContext& context) { return prepare_as(std::string(context.type), context); }
+Kernel prepare_reduction(const OpContext& context) {
+  return reduction_kernel(std::string(context.type), context.inputs[0], reduced_axes(context));
+}
 
 Kernel prepare_mean(const OpContext& context) {
   const int64_t results = context.outputs[0].shape.size();
   if (context.dtype(0) == DType::uint8) fail("a sum of uint8 would overflow; cast it first");
   if (!is_floating(context.dtype(0)))
-    return integer_mean_kernel(context.inputs[0], resolve_axes(*context.integers(1), context.shape(0).rank()),
-                               results);
-  Kernel kernel = prepare_as("Sum", context);
+    return integer_mean_kernel(context.inputs[0], reduced_axes(context), results);
+  Kernel kernel = reduction_kernel("Sum", context.inputs[0], reduced_axes(context));
   const int64_t terms = results == 0 ? 0 : context.shape(0).size() / results;
   return for_real(context.dtype(0), [&]<class T>(T) {
     kernel.run = [sum = std::move(kernel.run), results, terms](const Buffers& data) {
@@ -100,17 +99,13 @@ constexpr OpDef reduction(std::string_view type, std::string_view inputs, Output
 }
 
 constexpr std::string_view of_numbers = "T:number, const Tidx:index";
+
 Output reduce(std::string_view type, const Output& x, const Axes& axes, ReduceOptions options,
               std::string_view name) {
   const Graph graph = x.graph();
-  Output listed;
-  if (axes.list()) {
-    listed = integers(graph, *axes.list());
-  } else if (x.shape().has_rank()) {
-    listed = integers(graph, first_axes(x.shape().rank()));
-  } else {
-    listed = range(graph, 0, make("Rank", {x}));
-  }
+  const Output listed = axes.list()            ? integers(graph, *axes.list())
+                        : x.shape().has_rank() ? integers(graph, first_axes(x.shape().rank()))
+                                               : range(graph, 0, make("Rank", {x}));
   return make(type, {x, listed}, {{"keep_dims", options.keep_dims}}, name);
 }
 
