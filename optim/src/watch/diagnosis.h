@@ -20,14 +20,20 @@ class Diagnosis {
                                       const std::function<double()>& loss_after);
 
  private:
+  /// Warnings come in this order.
   enum class Trouble { detached, dead, saturated, exploding, starved, overshooting };
+  /// The layers that newly have one trouble, and what is said of the first.
+  struct Finding {
+    std::string description;
+    std::vector<const WatchedLayer*> layers = {};
+  };
 
-  /// If there are layers that newly `have` it, adds the first one's name and `describe` of it to `warnings`.
-  void report(Trouble trouble, const std::function<bool(size_t layer)>& have,
-              const std::function<std::string(size_t layer)>& describe, std::vector<std::string>& warnings);
+  void note(Trouble trouble, size_t layer, const std::string& description);
+  std::vector<std::string> take_warnings();
 
   const std::vector<WatchedLayer>& layers_;
   std::set<std::pair<Trouble, size_t>> reported_;
+  std::map<Trouble, Finding> findings_;
   /// For each layer, the looks in a row at which its gradient was next to nothing.
   std::vector<int> starved_looks_;
   std::optional<double> first_loss_;

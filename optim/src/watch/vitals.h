@@ -1,5 +1,4 @@
-// What a look measures. Sizes and histograms come from samples, so that their cost does not grow with a
-// model.
+// What a look measures. Sizes and histograms come from samples, whose cost does not grow with a model.
 #pragma once
 
 #include <gradweave/core/node.h>

@@ -26,7 +26,8 @@ class TracelessRun {
  public:
   explicit TracelessRun(std::vector<Output> fetches) : fetches_(std::move(fetches)) {
     for (const Node& node : ancestors(nodes_of(fetches_))) {
-      for (const Output& input : node.op().kind == OpKind::stateful ? node.inputs() : std::vector<Output>()) {
+      if (node.op().kind != OpKind::stateful) continue;
+      for (const Output& input : node.inputs()) {
         if (input.node().op().kind == OpKind::variable)
           written_.push_back(node.graph().variable(input.node().name()));
       }
