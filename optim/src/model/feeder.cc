@@ -105,9 +105,13 @@ Feeder::Feeder(const std::vector<Output>& inputs, const Dataset& data, const Fee
   std::vector<size_t> weights, others;
   Feeds unfed;
   for (const WantedColumn& wanted : options.weights) {
-    const size_t place = namesake(wanted.name, all, {});
-    (place < all.size() ? feeds_ : unfed).emplace_back(wanted.placeholder, Tensor());
-    place < all.size() ? weights.push_back(place) : missing_weights_.push_back(wanted.name);
+    if (const size_t place = namesake(wanted.name, all, {}); place < all.size()) {
+      feeds_.emplace_back(wanted.placeholder, Tensor());
+      weights.push_back(place);
+    } else {
+      unfed.emplace_back(wanted.placeholder, Tensor());
+      missing_weights_.push_back(wanted.name);
+    }
   }
   feeds_.insert(feeds_.end(), unfed.begin(), unfed.end());
   std::vector<std::string> columns;

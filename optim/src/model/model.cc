@@ -1,16 +1,12 @@
-// A model's network, and all that it does without training. compile.cc adds the training step, and fit.cc
-// runs it.
+// A model's network and weights. inference.cc runs it, and compile.cc adds the training step.
 #include <gradweave/ops.h>
 #include <gradweave/summary.h>
 
-#include <cmath>
 #include <set>
 
 #include "core/arithmetic.h"
 #include "core/encoding_mark.h"
 #include "core/fail.h"
-#include "distributed/combining.h"
-#include "model/bad_row.h"
 #include "model/model_state.h"
 #include "ops/layer_names.h"
 
@@ -36,20 +32,6 @@ std::vector<Output> make_only_input(const Encoder& encoder, const ModelOptions& 
         inputs.size());
   }
   return inputs;
-}
-
-/// In one exchange, since a metric may have thousands of sums.
-std::vector<double> summed_over_ranks(const World& world, const std::vector<double>& sums) {
-  if (world.size() == 1) return sums;
-  const Graph graph;
-  const Output all = combine(world, {constant(graph, Tensor::of({sums.size()}, sums))}, Combine::sum)[0];
-  return Session(graph, {.threads = 1}).run(all).to_vector<double>();
-}
-
-std::vector<Output> tensors_of(const std::vector<NamedTensor>& named) {
-  std::vector<Output> tensors;
-  for (const NamedTensor& one : named) tensors.push_back(one.tensor);
-  return tensors;
 }
 
 const Output& first_of(const std::vector<Output>& inputs) {
@@ -135,6 +117,12 @@ void ModelState::check_encoder_of(const Checkpoint& checkpoint) {
       checkpoint.prefix().string());
 }
 
+std::vector<Output> ModelState::output_tensors() const {
+  std::vector<Output> tensors;
+  for (const NamedTensor& output : inference.outputs) tensors.push_back(output.tensor);
+  return tensors;
+}
+
 std::vector<bool> ModelState::trainable_flags() const {
   std::vector<bool> flags;
   for (const Variable& variable : network->variables()) flags.push_back(variable.trainable());
@@ -163,31 +151,17 @@ Feeder ModelState::feeder(const Dataset& data, const CompiledModel* model) {
   return feed;
 }
 
-Scores ModelState::evaluate(const Dataset& data, int64_t batch_size) {
-  const CompiledModel& model = compiled_for("evaluate");
-  Feeder feed = feeder(data, &model);
-  std::vector<double> totals(detail::count_sums(model.inference_totals));
-  BatchOptions batching{.size = batch_size, .shuffle = false, .shard = model.world.shard()};
-  const auto blame_a_row = [&](std::string_view failure, const Origin& node) {
-    const std::string reason = explain_by_row(session, feed, batching, model.inference_totals[0], failure);
-    if (!reason.empty()) fail_at(node, "{}", reason);
-  };
-  for (BatchStream batches(feed.data(), batching); batches.place().epoch == 0;) {
-    batching.from = batches.place();
-    std::vector<Tensor> values;
-    try {
-      const Feeds& feeds = feed(batches.next_batch());
-      if (feed.rows() == 0) continue;
-      values = session.run(feeds, model.inference_totals);
-    } catch (const Error& error) {
-      blame_a_row(error.reason(), origin_of(error));
-      throw;
-    }
-    if (std::isfinite(totals[0]) && !std::isfinite(values[0].item<double>()))
-      blame_a_row("the loss is not finite", {});
-    detail::add_to_sums(values, totals);
+std::vector<Variable> ModelState::weights() const {
+  // The network may also use variables that no layer has made.
+  std::vector<Variable> variables = network->variables();
+  std::vector<Node> ends;
+  for (const NamedTensor& output : inference.outputs) ends.push_back(output.tensor.node());
+  for (const Output& loss : inference.added_losses) ends.push_back(loss.node());
+  for (const Variable& variable : variables_needed_by(ends)) {
+    if (std::ranges::count(variables, variable) == 0) variables.push_back(variable);
   }
-  return to_scores(model.rules, summed_over_ranks(model.world, totals), data.size());
+  if (encoder_fingerprint) variables.push_back(encoder_fingerprint);
+  return variables;
 }
 
 Model::Model(const Shape& row_shape, const AnyLayer& network, const ModelOptions& options)
@@ -225,59 +199,14 @@ Model Model::from_frozen(const Graph& graph, const SessionOptions& options) {
   return Model(std::make_shared<ModelState>(graph, options));
 }
 
-Scores Model::evaluate(const Dataset& data, int64_t batch_size) const {
-  // Since the last `fit`, rank 0 alone may have loaded weights.
-  state_->compiled_for("evaluate").world.broadcast(state_->session);
-  return state_->evaluate(data, batch_size);
-}
-
-Tensor Model::predict(const Tensor& rows, int64_t batch_size) const {
-  return predict(Dataset{{"rows", rows}}, batch_size);
-}
-
-Tensor Model::predict(const Dataset& data, int64_t batch_size) const {
-  if (outputs().size() > 1) fail("the model has {} outputs; call predict_outputs()", outputs().size());
-  return predict_outputs(data, batch_size).begin()->second;
-}
-
-std::map<std::string, Tensor> Model::predict_outputs(const Dataset& data, int64_t batch_size) const {
-  Feeder feed = state_->feeder(data, nullptr);
-  const std::vector<Output> fetches = tensors_of(outputs());
-  std::map<std::string, Tensor> results;
-  BatchOptions batching{.size = batch_size, .shuffle = false};
-  for (BatchStream batches(feed.data(), batching); batches.place().epoch == 0;) {
-    batching.from = batches.place();
-    const int64_t first = batches.place().offset;
-    std::vector<Tensor> parts;
-    try {
-      parts = state_->session.run(feed(batches.next_batch()), fetches);
-    } catch (const Error& error) {
-      const std::string reason = explain_by_row(state_->session, feed, batching, fetches[0], error.reason());
-      if (!reason.empty()) fail_at(origin_of(error), "{}", reason);
-      throw;
-    }
-    for (auto output = outputs().begin(); const Tensor& part : parts) {
-      Tensor& all = results[(output++)->name];
-      std::vector<int64_t> dims = part.shape().dims();
-      if (!dims.empty()) dims[0] = data.size();
-      if (!all) all = Tensor::uninitialized(part.dtype(), Shape(std::move(dims)));
-      Tensor rows = all.rows(first, first + feed.rows());
-      if (rows.shape() != part.shape())
-        fail("the output for a batch has the shape {}, and not {}", part.shape(), rows.shape());
-      copy_elements(part.dtype(), part.data(), rows.data(), part.size());
-    }
-  }
-  return results;
-}
-
 std::filesystem::path Model::save_weights(const std::filesystem::path& folder) const {
   const auto steps = session().value(global_step()).item<int64_t>();
-  if (state_->compiled && state_->compiled->world.rank() != 0)
-    return folder.extension() == ".safetensors" ? folder : folder / fmt::format("weights-{}", steps);
+  const bool writes = !state_->compiled || state_->compiled->world.rank() == 0;
   if (folder.extension() == ".safetensors") {
-    save_safetensors(state_->session, folder, state_->weights());
+    if (writes) save_safetensors(state_->session, folder, state_->weights());
     return folder;
   }
+  if (!writes) return folder / fmt::format("weights-{}", steps);
   Saver saver(session(), folder,
               {.name = "weights", .keep = 0, .variables = state_->weights(), .write_graph = false});
   return saver.save({.step = steps});
@@ -293,7 +222,7 @@ RestoreReport Model::load_weights(const std::filesystem::path& checkpoint, Resto
   return restore(state_->session, saved, options);
 }
 
-Graph Model::freeze() const { return gradweave::freeze(state_->session, tensors_of(outputs())); }
+Graph Model::freeze() const { return gradweave::freeze(state_->session, state_->output_tensors()); }
 
 std::vector<Output> Model::training_tensors(std::string_view scope) const {
   if (scope.ends_with('/')) scope.remove_suffix(1);
@@ -314,19 +243,6 @@ std::vector<Output> Model::training_tensors(std::string_view scope) const {
            name.starts_with(state_->inference_scope) || is_part_of_variable(name);
   });
   return tensors;
-}
-
-std::vector<Variable> ModelState::weights() const {
-  // The network may also use variables that no layer has made.
-  std::vector<Variable> variables = network->variables();
-  std::vector<Node> ends;
-  for (const NamedTensor& output : inference.outputs) ends.push_back(output.tensor.node());
-  for (const Output& loss : inference.added_losses) ends.push_back(loss.node());
-  for (const Variable& variable : variables_needed_by(ends)) {
-    if (std::ranges::count(variables, variable) == 0) variables.push_back(variable);
-  }
-  if (encoder_fingerprint) variables.push_back(encoder_fingerprint);
-  return variables;
 }
 
 std::string Model::summary() const { return network().summary(); }

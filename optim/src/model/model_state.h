@@ -59,6 +59,7 @@ struct ModelState {
   Feeder feeder(const Dataset& data, const CompiledModel* model);
   Scores evaluate(const Dataset& data, int64_t batch_size);
   void warn_once(const std::string& message);
+  std::vector<Output> output_tensors() const;
   /// The variables that make the model what it is: all but those of the optimizer.
   std::vector<Variable> weights() const;
   /// For each of the network's variables, whether it is trainable now.
