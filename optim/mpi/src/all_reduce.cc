@@ -125,16 +125,23 @@ Output all_reduce_gradient(const GradientContext& context) {
                     context.node.attrs().get<bool>("mean") ? detail::Combine::mean : detail::Combine::sum)[0];
 }
 
+std::vector<TensorInfo> infer_start(const OpContext&) { return {{DType::int32, {}}}; }
+
+std::vector<TensorInfo> infer_finish(const OpContext& context) {
+  std::vector<TensorInfo> outputs;
+  for (const TensorInfo& input : context.inputs.subspan(1)) outputs.push_back({input.dtype, input.shape});
+  return outputs;
+}
+
+template <auto for_floats, auto for_doubles>
+Kernel by_dtype(const OpContext& context) {
+  return context.inputs.back().dtype == DType::float32 ? for_floats(context) : for_doubles(context);
+}
+
 constexpr OpDef start_op{.type = "AllReduceStart",
                          .inputs = "int32, int32, T:float...",
-                         .infer = [](const OpContext&) -> std::vector<TensorInfo> {
-                           return {{DType::int32, {}}};
-                         },
-                         .prepare =
-                             [](const OpContext& context) {
-                               return context.dtype(2) == DType::float32 ? prepare_start<float>(context)
-                                                                         : prepare_start<double>(context);
-                             },
+                         .infer = infer_start,
+                         .prepare = by_dtype<prepare_start<float>, prepare_start<double>>,
                          .gradient = not_differentiable,
                          .kind = OpKind::stateful,
                          .can_fail = true,
@@ -142,18 +149,8 @@ constexpr OpDef start_op{.type = "AllReduceStart",
 
 constexpr OpDef finish_op{.type = detail::all_reduce_type,
                           .inputs = "int32, T:float...",
-                          .infer =
-                              [](const OpContext& context) {
-                                std::vector<TensorInfo> outputs;
-                                for (const TensorInfo& input : context.inputs.subspan(1))
-                                  outputs.push_back({input.dtype, input.shape});
-                                return outputs;
-                              },
-                          .prepare =
-                              [](const OpContext& context) {
-                                return context.dtype(1) == DType::float32 ? prepare_finish<float>(context)
-                                                                          : prepare_finish<double>(context);
-                              },
+                          .infer = infer_finish,
+                          .prepare = by_dtype<prepare_finish<float>, prepare_finish<double>>,
                           .gradient = all_reduce_gradient,
                           .kind = OpKind::stateful,
                           .can_fail = true,

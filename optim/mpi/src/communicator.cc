@@ -59,8 +59,7 @@ bool stay_alone() {
   if (!is_one_of_several()) return false;
   fail(
       "this is one of several processes, but MPI does not find the others. Start them with the mpirun of the "
-      "MPI "
-      "that the program is linked with, or with 'srun --mpi=pmix'");
+      "MPI that the program is linked with, or with 'srun --mpi=pmix'");
 }
 
 bool is_done(MPI_Request& request) {
@@ -86,8 +85,7 @@ void note_timeout(std::string_view activity) {
   own.has_timed_out = true;
   own.failure = fmt::format(
       "rank {} {}, but has waited {} seconds for another rank, which seems to hang. If the wait is meant to "
-      "be "
-      "so long, raise GRADWEAVE_MPI_TIMEOUT",
+      "be so long, raise GRADWEAVE_MPI_TIMEOUT",
       own.rank, activity, own.timeout_seconds);
 }
 

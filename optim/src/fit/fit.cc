@@ -38,7 +38,7 @@ void about_validation(const std::function<void()>& work) {
   }
 }
 
-bool is_finite(const Tensor& values) {
+bool has_finite_values(const Tensor& values) {
   const auto all_finite = [](auto numbers) {
     return std::ranges::all_of(numbers, [](auto number) { return std::isfinite(number); });
   };
@@ -137,8 +137,7 @@ class Fit {
     if (!has_ended()) return;
     const std::string message = fmt::format(
         "'{}' holds {} training that has ended after {} epochs, so fit has loaded its weights and trains "
-        "nothing. Raise 'epochs', "
-        "'steps' or 'patience' to go on with it, or give fit a new logdir",
+        "nothing. Raise 'epochs', 'steps' or 'patience' to go on with it, or give fit a new logdir",
         options_.logdir.string(), is_same_training ? "a" : "another", state_.epochs.size());
     if (!is_same_training) {
       model_.warn_once(message);
@@ -164,29 +163,26 @@ class Fit {
       const auto rate = model_.session.run(schedule).item<double>();
       const bool begins_late = state_.step == 0 && compiled_.first_step > 0 &&
                                model_.session.value(model_.step).item<int64_t>() == compiled_.first_step;
-      if (first <= last || compiled_.world.rank() != 0 ||
-          (rate != 0 && !(begins_late && rate - last < (first - last) / 100)))
-        continue;
-      model_.warn_once(
-          fmt::format("the schedule '{}' has run its course, so the model learns little or nothing at this "
-                      "learning rate. Give it more steps, or "
-                      "begin one anew on model.steps_from_now() in place of global_step()",
-                      schedule.node().name()));
+      const bool is_over = rate == 0 || (begins_late && rate - last < (first - last) / 100);
+      if (!is_over || first <= last || compiled_.world.rank() != 0) continue;
+      model_.warn_once(fmt::format(
+          "the schedule '{}' has run its course, so the model learns little or nothing at this learning "
+          "rate. Give it more steps, or begin one anew on model.steps_from_now() in place of global_step()",
+          schedule.node().name()));
     }
   }
 
   /// The step's own checks miss what only an optimizer's rule makes, as with a rate that is NaN.
   void check_variables() {
-    read_session(model_.session, compiled_.written,
-                 [&](std::span<const Tensor> values, const RandomCounters&) {
-                   for (size_t index = 0; index < values.size(); ++index) {
-                     if (is_finite(values[index])) continue;
-                     fail(
-                         "'{}' is not finite after step {}; look at its initial value, and at the "
-                         "optimizer's learning rate and epsilon",
-                         compiled_.written[index].key(), state_.step);
-                   }
-                 });
+    const auto check_values = [&](std::span<const Tensor> values, const RandomCounters&) {
+      const auto bad = std::ranges::find_if_not(values, has_finite_values);
+      if (bad == values.end()) return;
+      fail(
+          "'{}' is not finite after step {}; look at its initial value, and at the optimizer's learning rate "
+          "and epsilon",
+          compiled_.written[bad - values.begin()].key(), state_.step);
+    };
+    read_session(model_.session, compiled_.written, check_values);
   }
 
   void calibrate() { calibrate_statistics(model_, compiled_, feed_, options_.batch_size, state_.step); }

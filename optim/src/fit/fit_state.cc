@@ -18,16 +18,13 @@ Progress FitState::to_progress() const {
   for (size_t epoch = 0; epoch < epochs.size(); ++epoch) {
     for (const auto& [name, value] : epochs[epoch]) {
       Tensor& series = progress.tensors[std::string(history_prefix) + name];
-      if (!series) series = Tensor::of({epochs.size()}, std::vector<double>(epochs.size(), NAN));
+      Tensor& is_there = progress.tensors[std::string(presence_prefix) + name];
+      if (!series) {
+        series = Tensor::of({epochs.size()}, std::vector<double>(epochs.size(), NAN));
+        is_there = Tensor(DType::boolean, {epochs.size()});
+      }
       series.values<double>()[epoch] = value;
-    }
-  }
-  for (const Scores& scores : epochs) {
-    for (const auto& [name, value] : scores) {
-      if (progress.tensors.contains(std::string(presence_prefix) + name)) continue;
-      std::vector<bool> is_there;
-      for (const Scores& other : epochs) is_there.push_back(other.contains(name));
-      progress.tensors[std::string(presence_prefix) + name] = Tensor::of({is_there.size()}, is_there);
+      is_there.values<bool>()[epoch] = true;
     }
   }
   for (const auto& [key, values] : best_weights) progress.tensors[std::string(best_prefix) + key] = values;

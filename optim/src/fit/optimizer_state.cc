@@ -54,23 +54,20 @@ RestoreOptions pair_slots(const Graph& graph, const std::vector<Variable>& slots
   std::vector<Variable> variables = graph.variables();
   std::erase_if(variables,
                 [&](const Variable& variable) { return made_by_optimizers.contains(variable.key()); });
-  // Another model altogether is for the restore to report.
-  if (!std::ranges::all_of(variables,
-                           [&](const Variable& variable) { return checkpoint.contains(variable.key()); }))
-    return {.variables = variables};
-
   RestoreOptions options{.variables = variables};
+  // Another model altogether is for the restore to report.
+  const auto is_saved = [&](const Variable& variable) { return checkpoint.contains(variable.key()); };
+  if (!std::ranges::all_of(variables, is_saved)) return options;
+
   options.variables->insert(options.variables->end(), slots.begin(), slots.end());
   SlotFamilies saved = slot_families(saved_slots(checkpoint));
   for (const auto& [family, wanted] : slot_families(keys)) {
     const std::vector<std::string>& there = saved[family];
     if (there.size() < wanted.size()) {
-      const std::string folder = checkpoint.prefix().parent_path().string();
       fail(
           "'{}' holds a training with another optimizer, or with more layers frozen: it has no state for "
-          "'{}'. To "
-          "train on from its weights, call load_weights on it and give fit a new logdir",
-          folder, family);
+          "'{}'. To train on from its weights, call load_weights on it and give fit a new logdir",
+          checkpoint.prefix().parent_path().string(), family);
     }
     for (auto source = there.end() - std::ssize(wanted); const std::string& key : wanted) {
       if (key != *source) options.rename[key] = *source;

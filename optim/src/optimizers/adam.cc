@@ -1,16 +1,10 @@
-#include <gradweave/ops.h>
-#include <gradweave/optim/optimizer.h>
-
-#include "core/fail.h"
+#include "optimizers/apply_rule.h"
 
 namespace gradweave {
 
 std::vector<Node> Adam::build_updates(const std::vector<Gradient>& gradients) const {
-  for (const double beta : {options_.beta1, options_.beta2}) {
-    if (!(beta >= 0 && beta < 1)) fail("Adam: beta1 and beta2 must be at least 0 and below 1, not {}", beta);
-  }
+  for (const double beta : {options_.beta1, options_.beta2}) check_share("Adam: beta1 and beta2", beta);
   const Variable& first = gradients[0].variable;
-  const Graph graph = first.graph();
   const Variable beta1_power = make_scalar(first, "beta1_power", options_.beta1);
   const Variable beta2_power = make_scalar(first, "beta2_power", options_.beta2);
   const Output beta1 = Operand(options_.beta1).like(first);
@@ -18,15 +12,13 @@ std::vector<Node> Adam::build_updates(const std::vector<Gradient>& gradients) co
   const std::vector<Output> scalars{beta1_power, beta2_power, options_.learning_rate.like(first),
                                     beta1,       beta2,       Operand(options_.epsilon).like(first)};
 
-  std::vector<Node> updates;
-  for (const auto& [variable, gradient] : gradients) {
-    const Scope scope = graph.scope("update_" + variable.key());
-    std::vector<Output> inputs{variable.ref(), make_slot(variable).ref(), make_slot(variable).ref()};
+  const auto inputs_for = [&](const Variable& variable, const Output& gradient) {
+    Inputs inputs{variable.ref(), make_slot(variable).ref(), make_slot(variable).ref()};
     for (const Output& scalar : scalars) inputs.push_back(cast(scalar, variable.dtype()));
     inputs.push_back(gradient);
-    updates.push_back(graph.add(builtin_op("ApplyAdam"), inputs));
-  }
-  const Scope after = graph.control_dependencies(updates);
+    return inputs;
+  };
+  const Scope after = first.graph().control_dependencies(apply_rule("ApplyAdam", gradients, inputs_for));
   return {assign(beta1_power, beta1_power * beta1).node(), assign(beta2_power, beta2_power * beta2).node()};
 }
 
@@ -42,8 +34,7 @@ std::vector<Node> AdamW::build_updates(const std::vector<Gradient>& gradients) c
     const Variable& variable = gradient.variable;
     if (options_.decays && !options_.decays(variable)) continue;
     const Scope scope = graph.scope("decay_" + variable.key());
-    const Output share =
-        cast(options_.learning_rate.like(variable), variable.dtype()) * options_.weight_decay;
+    const Output share = scalar_for(variable, options_.learning_rate) * options_.weight_decay;
     decays.push_back(assign_sub(variable, variable * share).node());
   }
   const Scope after = graph.control_dependencies(decays);

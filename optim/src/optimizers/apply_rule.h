@@ -1,4 +1,4 @@
-// For the optimizers that are one op for each variable, and share no state among variables.
+// What the built-in optimizers share. Each is one op for each variable.
 #pragma once
 
 #include <gradweave/ops.h>

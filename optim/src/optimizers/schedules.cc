@@ -52,8 +52,7 @@ Output plateau_decay(const Graph& graph, const PlateauOptions& options) {
       !(options.min_rate >= 0 && options.min_rate <= options.rate)) {
     fail(
         "plateau_decay needs a factor between 0 and 1, a patience of at least 1, a min_rate from 0 to the "
-        "rate, "
-        "and a min_delta that is not negative");
+        "rate, and a min_delta that is not negative");
   }
   const Scope scope = graph.scope("plateau_decay");
   const Variable rate =
