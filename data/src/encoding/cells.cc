@@ -12,9 +12,9 @@ namespace gradweave {
 
 std::optional<size_t> place_of_column(const std::vector<std::string>& names, std::string_view name) {
   std::vector<size_t> same, alike;
+  const std::string plain = lower_case(trim(name));
   for (size_t place = 0; place < names.size(); ++place) {
-    if (lower_case(trim(names[place])) == lower_case(trim(name)))
-      (names[place] == name ? same : alike).push_back(place);
+    if (lower_case(trim(names[place])) == plain) (names[place] == name ? same : alike).push_back(place);
   }
   const std::vector<size_t>& found = same.empty() ? alike : same;
   if (found.size() > 1) fail("the data has {} columns named {}", found.size(), excerpt(name));

@@ -4,7 +4,6 @@
 //     name, role, length, count of scalings, {mean, deviation, fill}..., count of entries, entry...
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "core/fail.h"
@@ -30,11 +29,9 @@ class FieldReader {
   }
   template <class T>
   T number() {
-    const std::string& field = text();
-    T value{};
-    const auto [end, problem] = std::from_chars(field.data(), field.data() + field.size(), value);
-    require(problem == std::errc() && end == field.data() + field.size() && std::isfinite(value));
-    return value;
+    const std::optional<T> value = parse_whole<T>(text());
+    require(value && std::isfinite(*value));
+    return *value;
   }
   int64_t count(int64_t most) {
     const auto value = number<int64_t>();

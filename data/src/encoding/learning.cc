@@ -77,7 +77,9 @@ class ColumnLearner {
       }
     } else if (role_ == ColumnRole::category) {
       column.vocabulary = most_frequent({"[UNK]"}, options_.max_categories);
-      warn_of_spellings();
+      const std::vector<std::string> keys = sorted_keys();
+      warn_of_spellings(keys, "categories");
+      warn_of_units(keys);
     } else if (role_ == ColumnRole::text) {
       if (longest_ == 0) fail("it has no words");
       column.vocabulary = most_frequent({"", "[UNK]"}, options_.max_words);
@@ -120,14 +122,21 @@ class ColumnLearner {
     }
   }
 
-  void warn_of_spellings() const {
+  std::vector<std::string> sorted_keys() const {
     std::vector<std::string> keys;
     for (const auto& [key, count] : counts_) keys.push_back(key);
     std::ranges::sort(keys);
+    return keys;
+  }
+
+  void warn_of_spellings(const std::vector<std::string>& keys, std::string_view what) const {
     if (const auto twins = find_respelling(keys)) {
-      warn(fmt::format("column {}: {} and {} are two categories, but look like one", excerpt(name_),
-                       excerpt(twins->first), excerpt(twins->second)));
+      warn(fmt::format("column {}: {} and {} are two {}, but look like one", excerpt(name_),
+                       excerpt(twins->first), excerpt(twins->second), what));
     }
+  }
+
+  void warn_of_units(std::vector<std::string> keys) const {
     std::erase_if(keys, is_gap);
     if (!is_guessed_ || keys.size() < 3) return;
     const std::string unit = unit_of(keys[0]);
@@ -153,20 +162,14 @@ class ColumnLearner {
   }
 
   std::vector<std::string> sorted_classes() const {
-    std::vector<std::string> classes;
-    for (const auto& [key, count] : counts_) {
-      if (key.empty()) fail("a target cannot have gaps, and it has {}; leave those rows out", count);
-      classes.push_back(key);
-    }
-    std::ranges::sort(classes);
+    if (counts_.contains(""))
+      fail("a target cannot have gaps, and it has {}; leave those rows out", counts_.at(""));
+    std::vector<std::string> classes = sorted_keys();
     if (const auto gap = std::ranges::find_if(classes, is_gap); gap != classes.end() && is_guessed_) {
       fail("{} may be a gap; leave those rows out, or list the target in 'categories' too if it is a class",
            excerpt(*gap));
     }
-    if (const auto twins = find_respelling(classes)) {
-      warn(fmt::format("column {}: {} and {} are two classes, but look like one", excerpt(name_),
-                       excerpt(twins->first), excerpt(twins->second)));
-    }
+    warn_of_spellings(classes, "classes");
     // Classes that are numbers go by value, so that 10 follows 9.
     const auto value_of = [](const std::string& key) {
       return parse_number(key, '.').value_or(CellNumber{}).real;

@@ -94,8 +94,7 @@ Sample sample_with_best_separator(std::string_view text, CsvPosition start, cons
   return all_numbers ? std::move(spaced) : sample_with(options.decimal == ',' ? ';' : ',');
 }
 
-/// Whether the record is as wide as the table, and is not a title or a "key, value" that a spreadsheet
-/// padded.
+/// Whether the record is as wide as the table, and no title or "key, value" that a spreadsheet padded.
 bool spans_table(const Record& record, const Sample& sample) {
   const size_t used = used_width(record.cells);
   if (record.cells.size() != sample.width && used != sample.used) return false;

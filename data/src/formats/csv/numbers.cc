@@ -1,7 +1,6 @@
 #include "formats/csv/numbers.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "text/text.h"
@@ -47,13 +46,6 @@ std::optional<std::string> respell(std::string_view cell, char decimal) {
   if (take(cell, {&decimal, 1})) plain.append(".").append(take_digits(cell));
   if (!cell.empty() && (grouped || (cell[0] != 'e' && cell[0] != 'E'))) return {};
   return plain.append(cell);
-}
-
-template <class T>
-std::optional<T> parse_whole(std::string_view text) {
-  T value{};
-  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return problem == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace

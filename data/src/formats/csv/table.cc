@@ -97,8 +97,7 @@ struct Table::State {
     }
     fail(
         "{} has no column {}. Its first row holds numbers, so the columns are named '0' to '{}'; if that row "
-        "is "
-        "a header, set the option 'header'",
+        "is a header, set the option 'header'",
         file, excerpt(name), layout.names.size() - 1);
   }
 
@@ -172,6 +171,10 @@ struct Table::State {
       return *value;
     });
   }
+
+  Tensor strings(const std::vector<size_t>& columns) const {
+    return convert_cells<std::string>(columns, [](std::string_view cell, size_t, int64_t) { return cell; });
+  }
 };
 
 Table read_csv(const std::filesystem::path& path, const CsvOptions& options) {
@@ -221,9 +224,7 @@ Tensor Table::columns(const std::vector<std::string>& names, DType dtype) const 
     case DType::uint8: return state_->numbers<uint8_t>(places);
     case DType::int32: return state_->numbers<int32_t>(places);
     case DType::int64: return state_->numbers<int64_t>(places);
-    case DType::string:
-      return state_->convert_cells<std::string>(places,
-                                                [](std::string_view cell, size_t, int64_t) { return cell; });
+    case DType::string: return state_->strings(places);
     default: fail("CSV cells are read as float32, float64, uint8, int32, int64 or string, not as {}", dtype);
   }
 }
@@ -255,8 +256,7 @@ Dataset Table::dataset() const {
         const bool stays_open = !state_->options.fill && is_gap(cell);
         return stays_open ? NAN : state_->number_in(cell, column, line).real;
       });
-  const Tensor words =
-      state_->convert_cells<std::string>(others, [](std::string_view cell, size_t, int64_t) { return cell; });
+  const Tensor words = state_->strings(others);
 
   std::map<size_t, Tensor> by_place;
   for (size_t index = 0; index < numeric.size(); ++index)
@@ -283,11 +283,9 @@ Classes Table::classes(std::string_view name, std::vector<std::string> known) co
                       state_->file, state_->describe(place), excerpt(twins->first), excerpt(twins->second)));
     }
     // Classes that are numbers go by value, so that 10 follows 9.
-    if (std::ranges::all_of(known,
-                            [](const std::string& cell) { return parse_number(cell, '.').has_value(); })) {
-      std::ranges::stable_sort(known, {},
-                               [](const std::string& cell) { return parse_number(cell, '.')->real; });
-    }
+    const auto has_value = [](const std::string& cell) { return parse_number(cell, '.').has_value(); };
+    const auto value_of = [](const std::string& cell) { return parse_number(cell, '.')->real; };
+    if (std::ranges::all_of(known, has_value)) std::ranges::stable_sort(known, {}, value_of);
   }
   std::map<std::string_view, int32_t> numbers;
   for (size_t index = 0; index < known.size(); ++index) numbers.emplace(known[index], index);

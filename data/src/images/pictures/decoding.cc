@@ -1,7 +1,7 @@
 #include "images/pictures/decoding.h"
 
 #include "core/fail.h"
-#include "io/byte_stream.h"
+#include "formats/arrays.h"
 #include "text/text.h"
 
 namespace gradweave {
@@ -74,13 +74,10 @@ void check_pixel_count(int64_t height, int64_t width, const PictureOptions& opti
 // "II" or "MM" for the byte order, 42, and the offset of a directory. That is a count, and then entries of a
 // tag (2 bytes), a type (2), a count (4) and a value (4).
 int exif_orientation(std::string_view tiff) {
-  const bool is_big_endian = tiff.starts_with("MM");
-  if (!is_big_endian && !tiff.starts_with("II")) return 1;
-  const auto number = [&](uint64_t offset, int bytes) {
-    uint64_t value = 0;
-    for (int byte = 0; byte < bytes && offset + bytes <= tiff.size(); ++byte)
-      value = value << 8 | static_cast<uint8_t>(tiff[offset + (is_big_endian ? byte : bytes - 1 - byte)]);
-    return value;
+  if (!tiff.starts_with("MM") && !tiff.starts_with("II")) return 1;
+  const std::endian order = tiff[0] == 'M' ? std::endian::big : std::endian::little;
+  const auto number = [&](uint64_t offset, uint64_t bytes) {
+    return offset + bytes <= tiff.size() ? unsigned_from(tiff.substr(offset, bytes), order) : 0;
   };
   constexpr uint64_t orientation_tag = 0x112, long_type = 4, entry_bytes = 12;
   const uint64_t directory = number(4, 4), end = directory + 2 + number(directory, 2) * entry_bytes;

@@ -37,6 +37,11 @@ struct Decoded {
 
   /// Whether the stored rows are the upright picture's columns.
   bool is_sideways() const { return orientation > 4; }
+  /// Turns a stored height and width into the upright ones, or the other way round.
+  std::pair<int64_t, int64_t> turned(int64_t height, int64_t width) const {
+    return is_sideways() ? std::pair(width, height) : std::pair(height, width);
+  }
+  std::pair<int64_t, int64_t> upright_size() const { return turned(stored_height, stored_width); }
 };
 
 /// A mask's samples are numbers, so a palette is not looked up and few bits are not scaled.

@@ -22,8 +22,7 @@ struct Spacing {
 
 /// For the stored rows and columns, before they are turned.
 std::pair<Spacing, Spacing> spacings(const Decoded& picture, const PictureOptions& options) {
-  const int64_t rows = picture.is_sideways() ? options.width : options.height;
-  const int64_t columns = picture.is_sideways() ? options.height : options.width;
+  const auto [rows, columns] = picture.turned(options.height, options.width);
   const double height = static_cast<double>(picture.stored_height) / picture.shrink;
   const double width = static_cast<double>(picture.stored_width) / picture.shrink;
   double down = height / static_cast<double>(rows), across = width / static_cast<double>(columns);
@@ -118,15 +117,15 @@ Raster rearranged(const Raster& from, int64_t height, int64_t width, const Sourc
 Raster upright(const Raster& from, const Decoded& picture) {
   const int turn = picture.orientation;
   if (turn == 1) return from;
-  const bool is_sideways = picture.is_sideways();
   const bool reverses_rows = turn == 3 || turn == 4 || turn == 6 || turn == 7;
   const bool reverses_columns = turn == 2 || turn == 3 || turn == 7 || turn == 8;
-  return rearranged(from, is_sideways ? from.width : from.height, is_sideways ? from.height : from.width,
-                    [&](int64_t row, int64_t column) {
-                      if (is_sideways) std::swap(row, column);
-                      return (reverses_rows ? from.height - 1 - row : row) * from.width +
-                             (reverses_columns ? from.width - 1 - column : column);
-                    });
+  const auto [height, width] = picture.turned(from.height, from.width);
+  const bool is_sideways = picture.is_sideways();
+  return rearranged(from, height, width, [&](int64_t row, int64_t column) {
+    if (is_sideways) std::swap(row, column);
+    return (reverses_rows ? from.height - 1 - row : row) * from.width +
+           (reverses_columns ? from.width - 1 - column : column);
+  });
 }
 
 /// Without the alpha and the colours that `channels` has no room for.
@@ -152,9 +151,7 @@ Raster narrowed(const Raster& from, int channels) {
 }
 
 bool has_wanted_size(const Decoded& picture, const PictureOptions& options) {
-  const std::pair wanted = picture.is_sideways() ? std::pair(options.width, options.height)
-                                                 : std::pair(options.height, options.width);
-  return options.height == 0 || wanted == std::pair(picture.stored_height, picture.stored_width);
+  return options.height == 0 || picture.upright_size() == std::pair(options.height, options.width);
 }
 
 }  // namespace

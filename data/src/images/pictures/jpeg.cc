@@ -19,8 +19,7 @@ constexpr int most_scans = 500;
 /// that the result is still that of the resizing filter.
 int shrink_for(const Decoded& picture, const PictureOptions& options) {
   if (options.height == 0) return 1;
-  const int64_t rows = picture.is_sideways() ? options.width : options.height;
-  const int64_t columns = picture.is_sideways() ? options.height : options.width;
+  const auto [rows, columns] = picture.turned(options.height, options.width);
   const auto spare = std::min(picture.stored_height / rows, picture.stored_width / columns) / 2;
   return spare >= 8 ? 8 : spare >= 4 ? 4 : spare >= 2 ? 2 : 1;
 }

@@ -42,11 +42,6 @@ std::map<size_t, std::string> try_each(size_t count, int threads, const std::fun
   return problems;
 }
 
-std::pair<int64_t, int64_t> upright_size(const Decoded& picture) {
-  return picture.is_sideways() ? std::pair(picture.stored_width, picture.stored_height)
-                               : std::pair(picture.stored_height, picture.stored_width);
-}
-
 class PictureSource : public DataSource {
  public:
   PictureSource(std::vector<PictureFiles> rows, const PictureOptions& options)
@@ -108,8 +103,8 @@ class PictureSource : public DataSource {
     const Decoded picture = decode_picture(files.picture, PictureUse::image, options_);
     if (!has_masks_) return {fit_image(picture, options_)};
     const Decoded mask = decode_picture(files.mask, PictureUse::mask, options_);
-    const auto [height, width] = upright_size(picture);
-    if (const auto [rows, columns] = upright_size(mask); rows != height || columns != width) {
+    const auto [height, width] = picture.upright_size();
+    if (const auto [rows, columns] = mask.upright_size(); rows != height || columns != width) {
       fail("the mask '{}' has {} x {} pixels, but '{}' has {} x {}{}", files.mask, rows, columns,
            files.picture, height, width,
            picture.is_sideways() ? " once it is turned as its EXIF data says" : "");
@@ -117,8 +112,7 @@ class PictureSource : public DataSource {
     return {fit_image(picture, options_), fit_mask(mask, options_)};
   }
 
-  /// The first rows to come are kept for good: each epoch reads every row, so none is worth more than
-  /// another.
+  /// The first rows to come are kept for good: each epoch reads every row, so all are worth the same.
   std::shared_ptr<const FittedRow> load(int64_t row) const {
     if (auto found = kept(row)) return found;
     auto fitted = std::make_shared<const FittedRow>(decode_row(rows_[row]));
