@@ -30,32 +30,33 @@ void add(CLI::App& app, const char* name, const char* purpose, void (*action)(co
   command.callback([call, action] { action(*call); });
 }
 
-/// An option that takes one value, and may be given again.
+/// An option that takes one value, which the help calls `form`.
+template <class Value>
+CLI::Option* add_value(CLI::App& command, const char* name, const std::string& form, Value& value,
+                       const char* help) {
+  return command.add_option(name, value, help)->option_text(form);
+}
+
+/// The same for one that may be given again.
 CLI::Option* add_repeatable(CLI::App& command, const char* name, const char* form,
                             std::vector<std::string>& values, const char* help) {
-  return command.add_option(name, values, help)
-      ->option_text(fmt::format("{} ...", form))
-      ->allow_extra_args(false);
+  return add_value(command, name, fmt::format("{} ...", form), values, help)->allow_extra_args(false);
 }
 
 template <class Call>
 void declare_model(CLI::App& command, Call& call) {
   command.add_option("GRAPH", call.graph, graph_help)->required();
-  command
-      .add_option("--signature", call.signature,
-                  "Of a SavedModel; by default its only one, or serving_default")
-      ->option_text("NAME");
+  add_value(command, "--signature", "NAME", call.signature,
+            "Of a SavedModel; by default its only one, or serving_default");
 }
 
 void declare_graph(CLI::App& command, GraphCall& call) {
   declare_model(command, call);
-  command.add_option("--prefix", call.prefix, "Only tensors whose names begin with this")->option_text("P");
-  command
-      .add_option("--scope", call.scope, "Only the table of parameters and arithmetic, for this scope or /")
-      ->option_text("S");
+  add_value(command, "--prefix", "P", call.prefix, "Only tensors whose names begin with this");
+  add_value(command, "--scope", "S", call.scope,
+            "Only the table of parameters and arithmetic, for this scope or /");
   command.add_flag("--json", call.json, "Print JSON");
-  command.add_option("--logdir", call.logdir, "Also write the graph as a run for TensorBoard")
-      ->option_text("DIR");
+  add_value(command, "--logdir", "DIR", call.logdir, "Also write the graph as a run for TensorBoard");
   command.footer("Example: gradweave graph runs/lenet/lenet.pb --prefix conv1");
 }
 
@@ -69,7 +70,7 @@ void declare_checkpoint(CLI::App& command, CheckpointCall& call) {
 
 void declare_events(CLI::App& command, EventsCall& call) {
   command.add_option("LOGDIR", call.logdir, "A log directory or an event file")->required();
-  command.add_option("--tag", call.tag, "Print the scalars of this tag")->option_text("T");
+  add_value(command, "--tag", "T", call.tag, "Print the scalars of this tag");
   command.add_flag("--csv", call.csv, "Print scalars as run,tag,step,wall_time,value");
   command.footer("Example: gradweave events runs --tag Cross_Entropy --csv > loss.csv");
 }
@@ -97,31 +98,27 @@ void declare_freeze(CLI::App& command, FreezeCall& call) {
 void declare_quantize(CLI::App& command, QuantizeCall& call) {
   declare_freeze(command, call);
   add_feeds(command, call.feeds, "Rows of real data for this input, or a plain number");
-  command
-      .add_option("--tolerance", call.tolerance,
-                  "Leave layers in float32 until no output moves by more than this share (default: 0.05)")
-      ->option_text("X")
+  add_value(command, "--tolerance", "X", call.tolerance,
+            "Leave layers in float32 until no output moves by more than this share (default: 0.05)")
       ->check(CLI::NonNegativeNumber);
   command.footer("Example: gradweave quantize lenet.onnx --feed input=digits.npy --out lenet_int8.onnx");
 }
 
 void declare_run(CLI::App& command, RunCall& call) {
   declare_model(command, call);
-  command.add_option("--checkpoint", call.checkpoint, checkpoint_help)->option_text("CKPT");
-  command.add_option("--init", call.init, "Run this node once, first of all")->option_text("NODE");
+  add_value(command, "--checkpoint", "CKPT", call.checkpoint, checkpoint_help);
+  add_value(command, "--init", "NODE", call.init, "Run this node once, first of all");
   command.add_flag("--init-all", call.init_all, "Run every variable's initializer, first of all");
   add_feeds(command, call.feeds, "Feed this array, or a plain number");
   add_repeatable(command, "--target", "NODE", call.targets, "Run this node in each step");
-  command.add_option("--steps", call.steps, "How often to run the targets (default: 1)")
-      ->option_text("N")
+  add_value(command, "--steps", "N", call.steps, "How often to run the targets (default: 1)")
       ->check(CLI::Range(int64_t{0}, INT64_MAX));
   CLI::Option* fetch = add_repeatable(command, "--fetch", "NAME[=FILE.npy]", call.fetches,
                                       "Print this tensor after the steps, or write it to the file");
   add_repeatable(command, "--gradient", "NAME[=FILE.npy]", call.gradients,
                  "The same for the derivative of the first fetch's sum with respect to NAME")
       ->needs(fetch);
-  command.add_option("--threads", call.threads, "By default, as many as the process may use")
-      ->option_text("N")
+  add_value(command, "--threads", "N", call.threads, "By default, as many as the process may use")
       ->check(CLI::Range(0, 1024));
   command
       .add_option("--precision", call.precision, "bf16 rounds the operands of products (default: float32)")
@@ -132,8 +129,7 @@ void declare_run(CLI::App& command, RunCall& call) {
                    "Repeat the targets, or else the fetches, and print {\"ms\": median}");
   command.add_flag("--time-tasks", call.time_tasks,
                    "Time each task alone, and give the least times that a core for each thread allows");
-  command.add_option("--logdir", call.logdir, "Log the graph, and the profile if there is one")
-      ->option_text("DIR");
+  add_value(command, "--logdir", "DIR", call.logdir, "Log the graph, and the profile if there is one");
   command.footer("Example: gradweave run lenet.pb --feed input=digits.npy --fetch out=guesses.npy");
   command.parse_complete_callback([&call] {
     if (call.targets.empty() && call.fetches.empty() && call.init.empty())
@@ -148,8 +144,8 @@ void declare_projector(CLI::App& command, ProjectorCall& call) {
       ->type_name("NAME")
       ->required();
   add_repeatable(command, "--checkpoint", "CKPT", call.checkpoints, "By default, all that are in LOGDIR");
-  command.add_option("--labels", call.labels, "A label a line, or tab-separated columns under a header")
-      ->option_text("FILE");
+  add_value(command, "--labels", "FILE", call.labels,
+            "A label a line, or tab-separated columns under a header");
   command.footer("Example: gradweave projector runs/words --tensor token_embedding/W --labels words.txt");
 }
 

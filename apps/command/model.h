@@ -4,8 +4,7 @@
 
 namespace gradweave::command {
 
-/// Whether the file has named the model's outputs, as ONNX and a SavedModel do. Such a file has all its
-/// weights.
+/// Whether the file names the model's outputs, as ONNX and a SavedModel do. Then it has all its weights.
 inline bool is_whole_model(const Graph& graph) {
   return !graph.outputs().empty() && graph.has_alias(graph.outputs()[0].name);
 }

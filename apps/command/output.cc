@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <gradweave/data/files.h>
 
+#include <sstream>
+
 #include "core/text.h"
 
 namespace gradweave::command {
@@ -60,12 +62,8 @@ NamedFile::NamedFile(const std::string& argument) : name(argument.substr(0, argu
 void NamedFile::deliver(const Tensor& tensor) const {
   if (!file.empty()) return write_npy(file, tensor);
   fmt::print("{}  {} {}\n", printable(name), to_string(tensor.dtype()), to_string(tensor.shape()));
-  const std::string values = to_string(tensor);
-  for (size_t start = 0; start < values.size();) {
-    const size_t end = std::min(values.find('\n', start), values.size());
-    fmt::print("{}\n", printable(std::string_view(values).substr(start, end - start)));
-    start = end + 1;
-  }
+  std::istringstream lines(to_string(tensor));
+  for (std::string line; std::getline(lines, line);) fmt::print("{}\n", printable(line));
 }
 
 }  // namespace gradweave::command

@@ -24,8 +24,7 @@ std::vector<Node> nodes_of_model(const Graph& graph) {
   return nodes;
 }
 
-/// By id, a copy of each node in a graph whose inputs have known shapes. No node where sizes of 1 do not
-/// work.
+/// By id, a copy of each node in a graph whose open sizes are 1, or no node where that does not work.
 std::map<int, Node> with_sizes_of_one(const std::vector<Node>& nodes) {
   const Graph graph;
   std::map<int, Node> copies;

@@ -53,8 +53,7 @@ void report_replaced(const std::vector<Run>& runs) {
   if (count == 0) return;
   fmt::print(stderr,
              "gradweave: {} points are left out, first in {}, since their steps were logged again. That is "
-             "right after a resume; "
-             "to keep two trainings apart, give each a folder\n",
+             "right after a resume; to keep two trainings apart, give each a folder\n",
              count, first);
 }
 

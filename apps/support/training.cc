@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <utility>
 
 #include "support/log_folder.h"
 
@@ -35,11 +34,12 @@ Training::Training(const Flags& flags, const Session& session, const Dataset& da
                                                 {"shuffle", flags.shuffle},
                                                 {"rows", data.size()}};
   for (const auto& [name, value] : settings) {
-    if (const int64_t saved = std::exchange(progress_.numbers.emplace(name, value).first->second, value);
-        saved != value && reports()) {
+    int64_t& saved = progress_.numbers.try_emplace(name, value).first->second;
+    if (saved != value && reports()) {
       warn(fmt::format("the checkpoint was made with {} {}, not {}, so this run takes another course", name,
                        saved, value));
     }
+    saved = value;
   }
 }
 
