@@ -1,11 +1,10 @@
 #include "checkpoint/folder.h"
 
-#include <charconv>
-
 #include <set>
 
 #include "checkpoint/bundle/bundle.h"
 #include "core/fail.h"
+#include "wire/bytes.h"
 #include "wire/foreign.h"
 #include "wire/messages.h"
 
@@ -94,11 +93,7 @@ fs::path locate_listed(const fs::path& folder, const std::string& listed) {
 
 std::optional<int64_t> step_in_name(const std::string& name) {
   const size_t dash = name.rfind('-');
-  if (dash == std::string::npos) return std::nullopt;
-  int64_t step = 0;
-  const char* end = name.data() + name.size();
-  const auto [stop, problem] = std::from_chars(name.data() + dash + 1, end, step);
-  return problem == std::errc() && stop == end ? std::optional(step) : std::nullopt;
+  return dash == std::string::npos ? std::nullopt : parse_integer<int64_t>(name.substr(dash + 1));
 }
 
 std::vector<fs::path> find_checkpoints(const fs::path& folder) {

@@ -43,14 +43,13 @@ std::map<std::string, std::string> keys_by_name(const Checkpoint& checkpoint) {
   return keys;
 }
 
-/// The first element of a slice such as "10 4 0,5:-", if a variable of `part` fits into `whole` there.
-std::optional<std::vector<int64_t>> corner_of(const std::string& slice, const Shape& part,
-                                              const Shape& whole) {
+/// The first element of a slice such as "10 4 0,5:-", or none unless `part` fits into `whole` there.
+std::vector<int64_t> corner_of(const std::string& slice, const Shape& part, const Shape& whole) {
   std::vector<int64_t> corner;
   std::istringstream extents(slice.substr(slice.rfind(' ') + 1));
   for (std::string extent; std::getline(extents, extent, ':');)
     corner.push_back(std::strtoll(extent.c_str(), nullptr, 10));
-  if (std::ssize(corner) != whole.rank() || part.rank() != whole.rank() || corner.empty()) return {};
+  if (std::ssize(corner) != whole.rank() || part.rank() != whole.rank()) return {};
   for (int axis = 0; axis < whole.rank(); ++axis) {
     if (corner[axis] < 0 || corner[axis] > whole[axis] - part[axis]) return {};
   }
@@ -60,12 +59,7 @@ std::optional<std::vector<int64_t>> corner_of(const std::string& slice, const Sh
 void copy_part(const Tensor& whole, const std::vector<int64_t>& corner, Tensor& part) {
   const size_t element_bytes = size_of(part.dtype());
   for (int64_t first = 0; first < part.size(); first += part.shape()[-1]) {
-    int64_t place = 0;
-    for (int axis = 0; axis < part.shape().rank(); ++axis) {
-      int64_t inner = 1;
-      for (int later = axis + 1; later < part.shape().rank(); ++later) inner *= part.shape()[later];
-      place = place * whole.shape()[axis] + corner[axis] + first / inner % part.shape()[axis];
-    }
+    const int64_t place = place_in_whole(first, part.shape(), corner, whole.shape());
     copy_elements(part.dtype(), static_cast<const char*>(whole.data()) + place * element_bytes,
                   static_cast<char*>(part.data()) + first * element_bytes, part.shape()[-1]);
   }
@@ -111,23 +105,21 @@ Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOp
     }
     if (!reader.find(key) && object_keys.contains(key) && reader.find(object_keys.at(key)))
       key = object_keys.at(key);
-    const Conversion source = Conversion::find(reader, key, options.from_pytorch);
-    const CheckpointEntry* entry = source.terms.empty() ? nullptr : source.terms[0];
-    const CheckpointEntry result = entry ? source.result(variable.dtype()) : CheckpointEntry();
+    const Conversion conversion = Conversion::find(reader, key, options.from_pytorch);
+    const CheckpointEntry* entry = conversion.terms.empty() ? nullptr : conversion.terms[0];
+    const CheckpointEntry result = entry ? conversion.result(variable.dtype()) : CheckpointEntry();
     const bool is_converted =
-        entry && (source.terms.size() > 1 || !source.order.empty() || result.dtype != entry->dtype);
+        entry && (conversion.terms.size() > 1 || !conversion.order.empty() || result.dtype != entry->dtype);
     const auto corner = entry && !slice.empty() && !is_converted
                             ? corner_of(slice, variable.shape(), entry->shape)
-                            : std::nullopt;
-    if (const std::string problem = mismatch(variable, key, entry ? &result : nullptr, corner.has_value());
+                            : std::vector<int64_t>();
+    if (const std::string problem = mismatch(variable, key, entry ? &result : nullptr, !corner.empty());
         !problem.empty()) {
       if (++count <= most_listed) mismatches += (count == 1 ? "" : "; ") + problem;
       report_.skipped.push_back(variable.key());
     } else {
-      if (is_converted) converted_[variables_.size()].first = source;
       variables_.push_back(variable);
-      entries_.push_back(entry);
-      corners_.push_back(corner.value_or(std::vector<int64_t>()));
+      sources_.push_back({entry, is_converted ? std::optional(conversion) : std::nullopt, corner});
       report_.restored.push_back(variable.key());
     }
   }
@@ -145,10 +137,14 @@ Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOp
 }
 
 void Restoration::verify(bool with_random_counters) {
-  for (const CheckpointEntry* entry : std::set(entries_.begin(), entries_.end()))
-    CheckpointReader::of(checkpoint_).verify(*entry);
-  for (auto& [place, conversion] : converted_)
-    conversion.second = conversion.first.read(CheckpointReader::of(checkpoint_), variables_[place].dtype());
+  const CheckpointReader& reader = CheckpointReader::of(checkpoint_);
+  std::set<const CheckpointEntry*> entries;
+  for (const Source& source : sources_) entries.insert(source.entry);
+  for (const CheckpointEntry* entry : entries) reader.verify(*entry);
+  for (size_t index = 0; index < sources_.size(); ++index) {
+    Source& source = sources_[index];
+    if (source.conversion) source.converted = source.conversion->read(reader, variables_[index].dtype());
+  }
   if (with_random_counters && checkpoint_.contains(random_counters_key)) {
     random_counters_ = checkpoint_.read(random_counters_key).to_vector<int64_t>();
   }
@@ -159,18 +155,18 @@ void Restoration::apply() {
     const CheckpointReader& reader = CheckpointReader::of(checkpoint_);
     std::map<const CheckpointEntry*, std::vector<size_t>> parts;
     for (size_t index = 0; index < values.size(); ++index) {
-      if (converted_.contains(index)) {
-        const Tensor& value = converted_.at(index).second;
+      const Source& source = sources_[index];
+      if (const Tensor& value = source.converted) {
         copy_elements(value.dtype(), value.data(), values[index].data(), value.size());
-      } else if (corners_[index].empty()) {
-        reader.read(*entries_[index], values[index]);
+      } else if (source.corner.empty()) {
+        reader.read(*source.entry, values[index]);
       } else {
-        parts[entries_[index]].push_back(index);
+        parts[source.entry].push_back(index);
       }
     }
     for (const auto& [entry, indices] : parts) {
       const Tensor whole = reader.read(*entry);
-      for (const size_t index : indices) copy_part(whole, corners_[index], values[index]);
+      for (const size_t index : indices) copy_part(whole, sources_[index].corner, values[index]);
     }
     if (!random_counters_) return;
     for (auto& [stream, count] : counters) count = 0;

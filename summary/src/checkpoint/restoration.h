@@ -29,14 +29,21 @@ class Restoration {
   const RestoreReport& report() const { return report_; }
 
  private:
+  /// Where a variable's value comes from.
+  struct Source {
+    const CheckpointEntry* entry;
+    /// If it is not stored as it is. `verify` then sets `converted`.
+    std::optional<Conversion> conversion;
+    /// If it is a part of its entry, where it begins in it.
+    std::vector<int64_t> corner;
+    Tensor converted = {};
+  };
+
   Session session_;
   Checkpoint checkpoint_;
   std::vector<Variable> variables_;
-  std::vector<const CheckpointEntry*> entries_;
-  /// For a variable that is a part of its entry, where it begins in it.
-  std::vector<std::vector<int64_t>> corners_;
-  /// For the variables that are not stored as they are, by place: how they are read, and then their values.
-  std::map<size_t, std::pair<Conversion, Tensor>> converted_;
+  /// One for each of these.
+  std::vector<Source> sources_;
   std::optional<std::vector<int64_t>> random_counters_;
   RestoreReport report_;
 };

@@ -15,6 +15,7 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "events/pictures.h"
+#include "wire/bytes.h"
 #include "wire/messages.h"
 
 namespace gradweave::summary {
@@ -202,9 +203,8 @@ std::map<int64_t, std::string> logged_steps(const proto::ProjectorConfig& config
   for (const Entry& entry : config.embeddings()) {
     const std::string& name = entry.tensor_name();
     if (!name.starts_with(stem) || !entry.tensor_path().starts_with(asset_stem)) continue;
-    int64_t step = 0;
-    const auto [stop, problem] = std::from_chars(name.data() + stem.size(), name.data() + name.size(), step);
-    if (problem == std::errc() && stop == name.data() + name.size() && step >= 0) steps[step] = name;
+    const int64_t step = parse_integer<int64_t>(name.substr(stem.size())).value_or(-1);
+    if (step >= 0) steps[step] = name;
   }
   return steps;
 }

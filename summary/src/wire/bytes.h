@@ -1,10 +1,12 @@
-// Little-endian integers and protobuf's varints.
+// Integers as files have them: little-endian, as protobuf's varints, and as text.
 #pragma once
 
 #include <gradweave/core/tensor.h>
 
 #include <bit>
+#include <charconv>
 #include <cstring>
+#include <optional>
 
 #include "core/fail.h"
 
@@ -28,6 +30,14 @@ void append_fixed(std::string& bytes, T value) {
 inline void append_varint(std::string& bytes, uint64_t value) {
   for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
   bytes += static_cast<char>(value);
+}
+
+/// Nothing unless all of `text` is a decimal number that fits.
+template <class T>
+std::optional<T> parse_integer(std::string_view text) {
+  T value = 0;
+  const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return problem == std::errc() && stop == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 /// The storage of a tensor of numbers.

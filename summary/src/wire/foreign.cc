@@ -17,6 +17,7 @@ constexpr std::string_view from_keras = "Load it in Keras, and write a SavedMode
 constexpr std::string_view from_pytorch =
     "Load it in PyTorch, and export the model with torch.onnx.export, or its weights with "
     "safetensors.torch.save_file";
+
 ForeignFormat format_of(std::string_view head, std::string_view tail) {
   const auto has = [&](std::string_view text) {
     return head.find(text) != head.npos || tail.find(text) != tail.npos;

@@ -25,6 +25,10 @@ std::filesystem::path data_file(const std::filesystem::path& prefix, int shard, 
 /// Streams the tensors from where they lie. Whenever it stops, the prefix names a whole bundle or none.
 void write_bundle(const std::filesystem::path& prefix, const std::map<std::string, Tensor>& tensors);
 
+/// The place in a tensor of shape `whole` of one element of the box that begins at `corner`.
+int64_t place_in_whole(int64_t element, const Shape& box, const std::vector<int64_t>& corner,
+                       const Shape& whole);
+
 class BundleReader : public detail::CheckpointReader {
  public:
   explicit BundleReader(std::filesystem::path prefix);
@@ -43,7 +47,6 @@ class BundleReader : public detail::CheckpointReader {
     Shape shape;
   };
 
-  void read_index();
   const InputFile& shard(int number) const;
   /// Checks that they lie inside their files and fill the tensor exactly.
   std::vector<Piece> pieces_of(const CheckpointEntry& entry) const;

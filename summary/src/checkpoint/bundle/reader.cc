@@ -70,16 +70,10 @@ uint32_t decode_strings(std::string_view bytes, std::span<std::string> strings) 
 
 /// Copies `part` into the box of `whole` that begins at `start`.
 void paste(const Tensor& part, const std::vector<int64_t>& start, Tensor& whole) {
-  const int rank = part.shape().rank();
-  const int64_t row_length = rank == 0 ? 1 : part.shape()[-1];
+  const int64_t row_length = part.shape().rank() == 0 ? 1 : part.shape()[-1];
   const size_t element_bytes = size_of(part.dtype());
   for (int64_t first = 0; first < part.size(); first += row_length) {
-    int64_t place = 0;
-    for (int64_t axis = rank - 1, rest = first, stride = 1; axis >= 0; --axis) {
-      place += (start[axis] + rest % part.shape()[axis]) * stride;
-      rest /= part.shape()[axis];
-      stride *= whole.shape()[axis];
-    }
+    const int64_t place = place_in_whole(first, part.shape(), start, whole.shape());
     copy_elements(part.dtype(), static_cast<const char*>(part.data()) + first * element_bytes,
                   static_cast<char*>(whole.data()) + place * element_bytes, row_length);
   }
@@ -87,11 +81,18 @@ void paste(const Tensor& part, const std::vector<int64_t>& start, Tensor& whole)
 
 }  // namespace
 
-BundleReader::BundleReader(std::filesystem::path prefix) : CheckpointReader(std::move(prefix)) {
-  read_index();
+int64_t place_in_whole(int64_t element, const Shape& box, const std::vector<int64_t>& corner,
+                       const Shape& whole) {
+  int64_t place = 0;
+  for (int64_t axis = box.rank() - 1, stride = 1; axis >= 0; --axis) {
+    place += (corner[axis] + element % box[axis]) * stride;
+    element /= box[axis];
+    stride *= whole[axis];
+  }
+  return place;
 }
 
-void BundleReader::read_index() {
+BundleReader::BundleReader(std::filesystem::path prefix) : CheckpointReader(std::move(prefix)) {
   const InputFile file(with_ending(prefix_, ".index"));
   try {
     check_limit(&Limits::record_bytes, file.size(), "its size of {} bytes", file.size());

@@ -80,7 +80,7 @@ class SafetensorsReader : public detail::CheckpointReader {
   void read(const CheckpointEntry& entry, Tensor& into) const override {
     const Stored& stored = stored_.at(entry.key);
     stored.file->read(stored.offset, into.data(), into.byte_size());
-    if (into.dtype() == DType::boolean) normalize_bools(into);
+    normalize_bools(into);
   }
 
   /// The format has no checksums, and the header has been checked.
@@ -136,22 +136,17 @@ class SafetensorsReader : public detail::CheckpointReader {
   }
 
   void read_shards(const fs::path& path) {
-    const std::string text = read_file(path);
-    const json index = parse_shallow(text);
-    std::map<fs::path, std::map<std::string, Stored>> shards;
-    std::map<std::string, fs::path> files;
+    const json index = parse_shallow(read_file(path));
+    std::map<std::string, std::map<std::string, Stored>> shards;
     for (const auto& [key, listed] : index.at("weight_map").get_ref<const json::object_t&>()) {
       const auto name = listed.get<std::string>();
-      if (!files.contains(name)) files[name] = shard_beside(path, name);
-      const fs::path& file = files[name];
-      if (!shards.contains(file)) shards[file] = read_header(file);
-      if (!shards[file].contains(key)) fail("'{}' lacks '{}'", name, key);
-      stored_[key] = shards[file][key];
+      if (!shards.contains(name)) shards[name] = read_header(shard_beside(path, name));
+      if (!shards[name].contains(key)) fail("'{}' lacks '{}'", name, key);
+      stored_[key] = shards[name][key];
     }
   }
 
-  /// Caches of downloaded models consist of links, so these are followed. What they lead to must be
-  /// safetensors.
+  /// Caches of downloaded models consist of links, so these are followed, though only to safetensors.
   static fs::path shard_beside(const fs::path& index, const std::string& name) {
     if (fs::path(name).filename() != name || name.find('\0') != std::string::npos)
       fail("the shard '{}' does not lie beside the index", name);

@@ -5,6 +5,7 @@
 #include "core/file.h"
 #include "core/session_access.h"
 #include "core/text.h"
+#include "wire/bytes.h"
 
 namespace gradweave {
 
@@ -29,13 +30,12 @@ void write_safetensors(const std::filesystem::path& path, const std::map<std::st
   }
   std::string text = header.dump();
   text.append((8 - text.size() % 8) % 8, ' ');
-  const uint64_t length = text.size();
+  std::string length;
+  append_fixed<uint64_t>(length, text.size());
 
   AtomicFile atomic(path);
-  atomic.file().append({reinterpret_cast<const char*>(&length), sizeof length});
-  atomic.file().append(text);
-  for (const auto& [key, tensor] : sorted)
-    atomic.file().append({static_cast<const char*>(tensor.data()), tensor.byte_size()});
+  atomic.file().append(length + text);
+  for (const auto& [key, tensor] : sorted) atomic.file().append(bytes_of(tensor));
   atomic.commit();
 }
 
