@@ -41,43 +41,27 @@ std::vector<TensorInfo> infer_with_one_tag(const OpContext& context) {
   return one_string();
 }
 
-constexpr OpDef scalar_op{
-    .type = "ScalarSummary",
-    .inputs = "string, T:number",
-    .infer =
-        [](const OpContext& context) {
-          if (!context.shape(0).is_compatible_with(context.shape(1))) {
-            fail("needs one number for each tag, but the value is {} and the tags are {}", context.shape(1),
-                 context.shape(0));
-          }
-          return one_string();
-        },
-    .prepare =
-        [](const OpContext& context) {
-          return summary_kernel(context,
-                                [](proto::Summary& summary, const std::string* tags, const Tensor& values) {
-                                  for (const double value : values.to_vector<double>())
-                                    add_scalar(summary, *tags++, value);
-                                });
-        },
-    .gradient = not_differentiable,
-};
+std::vector<TensorInfo> infer_scalars(const OpContext& context) {
+  if (!context.shape(0).is_compatible_with(context.shape(1))) {
+    fail("needs one number for each tag, but the value is {} and the tags are {}", context.shape(1),
+         context.shape(0));
+  }
+  return one_string();
+}
 
-constexpr OpDef histogram_op{
-    .type = "HistogramSummary",
-    .inputs = "string, T:number",
-    .infer = infer_with_one_tag,
-    .prepare =
-        [](const OpContext& context) {
-          const auto has_warned = std::make_shared<std::atomic<bool>>(false);
-          return summary_kernel(context,
-                                [=](proto::Summary& summary, const std::string* tag, const Tensor& values) {
-                                  const std::string warning = add_histogram(summary, *tag, values);
-                                  if (!warning.empty() && !has_warned->exchange(true)) warn(warning);
-                                });
-        },
-    .gradient = not_differentiable,
-};
+Kernel scalar_kernel(const OpContext& context) {
+  return summary_kernel(context, [](proto::Summary& summary, const std::string* tags, const Tensor& values) {
+    for (const double value : values.to_vector<double>()) add_scalar(summary, *tags++, value);
+  });
+}
+
+Kernel histogram_kernel(const OpContext& context) {
+  const auto has_warned = std::make_shared<std::atomic<bool>>(false);
+  return summary_kernel(context, [=](proto::Summary& summary, const std::string* tag, const Tensor& values) {
+    const std::string warning = add_histogram(summary, *tag, values);
+    if (!warning.empty() && !has_warned->exchange(true)) warn(warning);
+  });
+}
 
 int64_t max_images_of(const OpContext& context) {
   const auto count = context.attrs.get<int64_t>("max_images", ImageOptions().max_images);
@@ -85,25 +69,31 @@ int64_t max_images_of(const OpContext& context) {
   return count;
 }
 
-constexpr OpDef image_op{
-    .type = "ImageSummary",
-    .inputs = "string, T:number",
-    .infer =
-        [](const OpContext& context) {
-          check_images(context.dtype(1), context.shape(1));
-          max_images_of(context);
-          return infer_with_one_tag(context);
-        },
-    .prepare =
-        [](const OpContext& context) {
-          const int64_t count = max_images_of(context);
-          return summary_kernel(context,
-                                [=](proto::Summary& summary, const std::string* tag, const Tensor& images) {
-                                  add_images(summary, *tag, images, count);
-                                });
-        },
-    .gradient = not_differentiable,
-};
+std::vector<TensorInfo> infer_images(const OpContext& context) {
+  check_images(context.dtype(1), context.shape(1));
+  max_images_of(context);
+  return infer_with_one_tag(context);
+}
+
+Kernel image_kernel(const OpContext& context) {
+  const int64_t count = max_images_of(context);
+  return summary_kernel(context, [=](proto::Summary& summary, const std::string* tag, const Tensor& images) {
+    add_images(summary, *tag, images, count);
+  });
+}
+
+constexpr OpDef tagged_op(std::string_view type, decltype(OpDef::infer) infer,
+                          decltype(OpDef::prepare) prepare) {
+  return {.type = type,
+          .inputs = "string, T:number",
+          .infer = infer,
+          .prepare = prepare,
+          .gradient = not_differentiable};
+}
+
+constexpr OpDef scalar_op = tagged_op("ScalarSummary", infer_scalars, scalar_kernel);
+constexpr OpDef histogram_op = tagged_op("HistogramSummary", infer_with_one_tag, histogram_kernel);
+constexpr OpDef image_op = tagged_op("ImageSummary", infer_images, image_kernel);
 
 constexpr OpDef merge_op{
     .type = "MergeSummary",
