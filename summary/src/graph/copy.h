@@ -5,8 +5,7 @@
 namespace gradweave {
 
 /// Copies nodes of one graph into another, some of them replaced: to freeze a model, to thaw it, or to use it
-/// as a layer. Tensors in attributes are shared. Nodes keep their names, below the scope that is open in the
-/// target.
+/// as a layer. Tensors in attributes are shared. Nodes keep their names, below the target's open scope.
 class GraphCopy {
  public:
   using Chooser = std::function<bool(const Node&)>;

@@ -7,6 +7,7 @@
 #include "core/session_access.h"
 #include "core/structural_ops.h"
 #include "graph/copy.h"
+#include "graph/queries.h"
 
 namespace gradweave {
 namespace {
@@ -46,8 +47,7 @@ Graph freeze(Session& session, const std::vector<Output>& outputs) {
   if (outputs.empty()) fail("freeze() needs at least one output");
   const Graph graph = session.graph();
   if (outputs[0].graph() != graph) fail("'{}' is not of the session's graph", outputs[0].name());
-  std::vector<Node> wanted;
-  for (const Output& output : outputs) wanted.push_back(output.node());
+  const std::vector<Node> wanted = nodes_of(outputs);
 
   // In one go, since another thread may be training.
   std::vector<Tensor> values;

@@ -6,8 +6,8 @@
 #include "core/fail.h"
 #include "core/structural_ops.h"
 #include "graph/copy.h"
+#include "graph/queries.h"
 #include "graph/weights.h"
-#include "ops/identity.h"
 
 namespace gradweave {
 namespace {
@@ -55,10 +55,9 @@ Output copy_model(const std::vector<Output>& originals, const Output& result,
 /// A SavedModel's variables have their values.
 Graph without_variables(const Graph& graph, const PretrainedOptions& options) {
   if (graph.variables().empty()) return graph;
-  std::vector<Output> outputs;
-  for (const NamedTensor& output : graph.outputs()) outputs.push_back(output.tensor);
   Session session(graph, {.threads = 1});
-  return freeze(session, options.output.empty() ? outputs : std::vector{graph.tensor(options.output)});
+  return freeze(session, options.output.empty() ? tensors_in(graph.outputs())
+                                                : std::vector{graph.tensor(options.output)});
 }
 
 }  // namespace

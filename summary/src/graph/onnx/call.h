@@ -49,6 +49,8 @@ class Call {
   bool wants(size_t output) const { return output < wanted.size() && wanted[output]; }
   Value& value(size_t input) const;
   Output operator[](size_t input) const { return value(input).read(graph); }
+  /// No tensor for one that is left out.
+  Output if_given(size_t input) const { return has(input) ? (*this)[input] : Output(); }
   /// The inputs from `first` on.
   Outputs all(size_t first = 0) const;
 
@@ -70,6 +72,8 @@ class Call {
   std::string choice(std::string_view name, std::initializer_list<std::string_view> words);
   /// A number of places, from `least` to a bound that keeps products of a few from overflowing.
   int64_t count(std::string_view name, int64_t fallback, int64_t least = 1);
+  /// The attribute `axis` for a tensor whose rank need not be known, so it may be negative.
+  int axis(int fallback) { return static_cast<int>(count("axis", fallback, -256)); }
   /// What early opsets have as an attribute and later ones as an input, as an int64 vector; else no tensor.
   Output list(std::string_view name, size_t input);
   const Subgraph& subgraph(const std::string& name) const;

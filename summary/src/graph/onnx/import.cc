@@ -358,8 +358,7 @@ class ModelImporter {
       if (value.tensor && !value.tensor.shape().has_rank() && frame.types.contains(name)) {
         // Only the rank, since declared sizes are often stale.
         const Shape declared = decode_type(*frame.types[name]).shape;
-        if (declared.has_rank())
-          value.tensor = op("EnsureShape", {value.tensor}, {{"shape", Shape::of_rank(declared.rank())}});
+        if (declared.has_rank()) value.tensor = ensure_shape(value.tensor, Shape::of_rank(declared.rank()));
       }
     }
   }

@@ -1,10 +1,8 @@
 #include "graph/onnx/tensors.h"
 
-#include <charconv>
-
 #include "core/limit_checks.h"
 #include "graph/onnx/dtypes.h"
-#include "graph/onnx/neighbours.h"
+#include "wire/bytes.h"
 #include "wire/tensor_proto.h"
 
 namespace gradweave::onnx {
@@ -39,6 +37,18 @@ Tensor from_typed_fields(const pb::TensorProto& message, DType dtype, const Shap
   }
 }
 
+/// The file that another one, which lies in `folder`, names. It must lie below that folder, also once links
+/// are followed, so that a stranger's model cannot read the user's other files.
+std::filesystem::path file_below(const std::filesystem::path& folder, const std::string& name) {
+  std::error_code problem;
+  const std::filesystem::path root = std::filesystem::canonical(folder.empty() ? "." : folder, problem);
+  std::filesystem::path file = problem ? root : std::filesystem::weakly_canonical(root / name, problem);
+  if (problem) fail("cannot find '{}' in '{}': {}", name, folder.string(), problem.message());
+  if (name.find('\0') != std::string::npos || std::ranges::mismatch(root, file).in1 != root.end())
+    fail("'{}' leads out of the folder '{}'; copy the file into it", name, root.string());
+  return file;
+}
+
 }  // namespace
 
 TensorInfo decode_type(const pb::TypeProto& message) {
@@ -70,7 +80,7 @@ Tensor TensorDecoder::decode(const pb::TensorProto& message) {
     } else {
       fail("it has {} bytes, but {} {} takes {}", message.raw_data().size(), dtype, shape, bytes);
     }
-    if (dtype == DType::boolean) normalize_bools(tensor);
+    normalize_bools(tensor);
     return tensor.cast(widened(dtype));
   } catch (const Error& error) {
     fail("the tensor '{}': {}", message.name(), error.reason());
@@ -81,13 +91,11 @@ Tensor TensorDecoder::read_external(const pb::TensorProto& message, DType dtype,
                                     uint64_t bytes) {
   std::map<std::string, std::string> fields;
   for (const auto& entry : message.external_data()) fields[entry.key()] = entry.value();
-  const auto number = [&](const std::string& key, uint64_t value) {
-    if (!fields.contains(key)) return value;
-    const std::string& text = fields[key];
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, value) != std::from_chars_result{end, {}})
-      fail("its {} '{}' is not a number", key, text);
-    return value;
+  const auto number = [&](const std::string& key, uint64_t fallback) {
+    const std::optional<uint64_t> value =
+        fields.contains(key) ? parse_integer<uint64_t>(fields[key]) : fallback;
+    if (!value) fail("its {} '{}' is not a number", key, fields[key]);
+    return *value;
   };
   if (!folder_)
     fail("its data is in the file '{}', so the model must be read by import_graph", fields["location"]);

@@ -5,10 +5,10 @@
 
 #include <cmath>
 
-#include "core/control.h"
 #include "core/fail.h"
 #include "graph/copy.h"
-#include "ops/identity.h"
+#include "graph/queries.h"
+#include "ops/levels.h"
 
 namespace gradweave::quantization {
 namespace {
@@ -77,13 +77,7 @@ class Int8Copy {
     copy_.add_whole_model([](const Node&) { return false; }, {});
   }
 
-  /// Without the float32 weights.
-  Graph pruned() const {
-    std::vector<Output> outputs;
-    for (const NamedTensor& output : copy_.target().outputs()) outputs.push_back(output.tensor);
-    Session session(copy_.target(), {.threads = 1});
-    return freeze(session, outputs);
-  }
+  const Graph& graph() const { return copy_.target(); }
 
  private:
   void adjust(const Node& node, std::vector<Output>& inputs) {
@@ -104,25 +98,21 @@ class Int8Copy {
   Output data_for(const Node& reader, const Output& original) {
     if (const auto known = made_.find(original.name()); known != made_.end()) return known->second;
     const Node& source = original.node();
-    const Scope scope = copy_.target().scope(reader.name() + "_int8/");
-    const Output data =
-        is_op(source, {"Transpose"})
-            ? copy_.target()
-                  .add(source.op(), {data_for(reader, source.input(0)), copy_[source.input(1)]},
-                       source.attrs())
-                  .output()
-            : through_bytes(copy_[original], *by_data_.at(original.name()));
-    return made_[original.name()] = data;
+    const Scope scope = graph().scope(reader.name() + "_int8/");
+    Output& data = made_[original.name()];
+    if (!is_op(source, {"Transpose"}))
+      return data = through_bytes(copy_[original], *by_data_.at(original.name()));
+    const std::vector<Output> inputs{data_for(reader, source.input(0)), copy_[source.input(1)]};
+    return data = graph().add(source.op(), inputs, source.attrs()).output();
   }
 
   Output weights_for(const Int8Layer& layer) {
     Output& weights =
         made_[fmt::format("{} along {}", layer.node.input(layer.weights).name(), layer.channel_axis)];
-    const Graph& graph = copy_.target();
-    const Scope scope = graph.scope(layer.node.name() + "_int8/");
+    const Scope scope = graph().scope(layer.node.name() + "_int8/");
     if (!weights)
-      weights = cast(constant(graph, layer.levels, "weights"), DType::float32) *
-                constant(graph, layer.scales, "scales");
+      weights = cast(constant(graph(), layer.levels, "weights"), DType::float32) *
+                constant(graph(), layer.scales, "scales");
     return weights;
   }
 
@@ -140,10 +130,7 @@ std::vector<bool> mark_outer_nodes(const Graph& graph) {
   for (const NamedTensor& output : graph.outputs()) is_outer[output.tensor.node().id()] = true;
   for (size_t id = nodes.size(); id-- > 0;) {
     if (!is_outer[id]) continue;
-    std::vector<Output> inputs = nodes[id].inputs();
-    if (nodes[id].op().kind == OpKind::control)
-      inputs.resize(ControlLayout(nodes[id].type(), nodes[id].attrs(), inputs.size()).arguments);
-    for (const Output& input : inputs) is_outer[input.node().id()] = true;
+    for (const Output& input : outer_inputs(nodes[id])) is_outer[input.node().id()] = true;
   }
   return is_outer;
 }
@@ -152,16 +139,14 @@ std::vector<bool> mark_outer_nodes(const Graph& graph) {
 
 std::vector<Int8Layer> find_layers(const Graph& frozen) {
   const std::vector<bool> is_outer = mark_outer_nodes(frozen);
-  // Weights that are cast from bytes are quantised already.
   std::vector<bool> is_weight(is_outer.size());
+  // Weights that are cast from bytes are quantised already.
+  const auto carries_weights = [&](const Output& x) {
+    return is_weight[x.node().id()] && !is_byte(x.dtype());
+  };
   std::vector<Int8Layer> layers;
   for (const Node& node : frozen.nodes()) {
-    const OpKind kind = node.op().kind;
-    is_weight[node.id()] = (kind == OpKind::pure || kind == OpKind::rearranges || kind == OpKind::view) &&
-                           std::ranges::all_of(node.inputs(), [&](const Output& input) {
-                             return is_weight[input.node().id()] && input.dtype() != DType::int8 &&
-                                    input.dtype() != DType::uint8;
-                           });
+    is_weight[node.id()] = is_foldable(node) && std::ranges::all_of(node.inputs(), carries_weights);
     std::optional<Int8Layer> layer =
         is_outer[node.id()] && !is_weight[node.id()] ? as_layer(node) : std::nullopt;
     const Output weights = layer ? node.input(layer->weights) : Output();
@@ -175,7 +160,10 @@ std::vector<Int8Layer> find_layers(const Graph& frozen) {
 }
 
 Graph with_int8_layers(const Graph& frozen, std::span<const Int8Layer> layers) {
-  return Int8Copy(frozen, layers).pruned();
+  const Graph graph = Int8Copy(frozen, layers).graph();
+  // Freezing drops the float32 weights.
+  Session session(graph, {.threads = 1});
+  return freeze(session, tensors_in(graph.outputs()));
 }
 
 }  // namespace gradweave::quantization

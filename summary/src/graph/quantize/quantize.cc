@@ -7,18 +7,13 @@
 
 #include "core/fail.h"
 #include "graph/quantize/layers.h"
+#include "graph/queries.h"
 
 namespace gradweave {
 namespace {
 
 using quantization::Int8Layer;
 using Movements = std::vector<Quantized::Movement>;
-
-std::vector<Output> outputs_of(const Graph& graph) {
-  std::vector<Output> outputs;
-  for (const NamedTensor& output : graph.outputs()) outputs.push_back(output.tensor);
-  return outputs;
-}
 
 /// The samples in batches, for any copy of their graph. A plain number goes into every batch.
 class Batches {
@@ -87,7 +82,7 @@ void calibrate(const Graph& frozen, const Batches& batches, std::vector<Int8Laye
 class Judge {
  public:
   Judge(const Graph& frozen, const Batches& batches) : frozen_(frozen), batches_(batches) {
-    batches.run(frozen, outputs_of(frozen),
+    batches.run(frozen, tensors_in(frozen.outputs()),
                 [&](size_t, std::vector<Tensor> values) { expected_.push_back(std::move(values)); });
   }
 
@@ -95,7 +90,7 @@ class Judge {
     const Graph graph = with_int8_layers(frozen_, layers);
     const std::vector<NamedTensor> outputs = graph.outputs();
     std::vector<Change> changes(outputs.size());
-    batches_.run(graph, outputs_of(graph), [&](size_t batch, const std::vector<Tensor>& values) {
+    batches_.run(graph, tensors_in(outputs), [&](size_t batch, const std::vector<Tensor>& values) {
       for (size_t output = 0; output < values.size(); ++output)
         changes[output].add(expected_[batch][output], values[output]);
     });
@@ -148,8 +143,7 @@ class Judge {
   std::vector<std::vector<Tensor>> expected_;
 };
 
-/// Puts the layers that do the least harm on their own first, and returns how many of them the outputs can
-/// bear.
+/// Sorts the layers by the harm that each does on its own, and returns how many the outputs can bear.
 size_t count_bearable(const Judge& judge, double tolerance, std::vector<Int8Layer>& layers) {
   std::map<int, double> harms;
   for (const Int8Layer& layer : layers)
@@ -158,8 +152,8 @@ size_t count_bearable(const Judge& judge, double tolerance, std::vector<Int8Laye
   size_t bearable = 0;
   for (size_t too_many = layers.size(); bearable + 1 < too_many;) {
     const size_t count = (bearable + too_many) / 2;
-    (Judge::furthest(judge.movements(std::span(layers).first(count))) <= tolerance ? bearable : too_many) =
-        count;
+    const double moved = Judge::furthest(judge.movements(std::span(layers).first(count)));
+    (moved <= tolerance ? bearable : too_many) = count;
   }
   return bearable;
 }
@@ -176,12 +170,13 @@ Quantized quantize(const Graph& model, const Feeds& samples, const QuantizeOptio
   }
   const Batches batches(samples, options.batch_size);
   Session session(model, {.threads = 1});
-  const Graph frozen = freeze(session, outputs_of(model));
+  const Graph frozen = freeze(session, tensors_in(model.outputs()));
   std::vector<Int8Layer> layers = quantization::find_layers(frozen);
-  if (layers.empty())
+  if (layers.empty()) {
     fail(
-        "there is nothing to quantise: no product, convolution or embedding outside a loop has float32 "
-        "weights");
+        "there is nothing to quantise: "
+        "no product, convolution or embedding outside a loop has float32 weights");
+  }
   calibrate(frozen, batches, layers);
 
   const Judge judge(frozen, batches);

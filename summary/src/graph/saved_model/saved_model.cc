@@ -7,6 +7,7 @@
 #include "checkpoint/restoration.h"
 #include "core/fail.h"
 #include "graph/copy.h"
+#include "graph/queries.h"
 #include "graph/tensorflow/control/inlining.h"
 #include "graph/tensorflow/import.h"
 #include "graph/weights.h"
@@ -98,9 +99,7 @@ Graph import_saved_model(std::string_view bytes, const std::optional<std::filesy
                                  outputs = tensors_named(signature.outputs(), whole);
   whole.declare_inputs(inputs);
   whole.declare_outputs(outputs);
-  std::vector<Node> ends;
-  for (const NamedTensor& output : outputs) ends.push_back(output.tensor.node());
-  const std::vector<Variable> variables = variables_needed_by(ends);
+  const std::vector<Variable> variables = variables_needed_by(nodes_of(tensors_in(outputs)));
   if (!folder) return whole;
 
   Session saved(whole, {.threads = 1});
@@ -116,9 +115,8 @@ Graph import_saved_model(std::string_view bytes, const std::optional<std::filesy
         !copy.target().contains(name) && !copy[tensor])
       copy.substitute(tensor, placeholder(copy.target(), name + '/', tensor.shape(), tensor.dtype()));
   }
-  std::vector<Output> wanted;
-  for (const std::vector<NamedTensor>& list : {inputs, outputs})
-    std::ranges::transform(list, std::back_inserter(wanted), &NamedTensor::tensor);
+  std::vector<Output> wanted = tensors_in(inputs);
+  for (const NamedTensor& output : outputs) wanted.push_back(output.tensor);
   copy.add(
       wanted, [](const Node& node) { return node.op().kind == OpKind::variable; },
       [&](const Node& node) {

@@ -47,6 +47,11 @@ Outputs tensors_among(const ImportedValues& values) {
 
 bool is_body_owner(const NodeDef& node) { return node.op() == loop_type || node.op() == branch_type; }
 
+/// The type by which users know it: the forms of bodies.h lose their underscore.
+std::string_view shown_type(const NodeDef& node) {
+  return std::string_view(node.op()).substr(is_body_owner(node) ? 1 : 0);
+}
+
 }  // namespace
 
 Importer::Importer(proto::GraphDef& message, const ImportOptions& options)
@@ -143,8 +148,8 @@ void Importer::add(int place) {
     } catch (const OverLimit&) {
       throw;
     } catch (const Error& error) {
-      const std::string_view type = std::string_view(node.op()).substr(is_body_owner(node) ? 1 : 0);
-      if (!op) attrs.set(refusal_attr, fmt::format("{} '{}': {}", type, node.name(), error.reason()));
+      if (!op)
+        attrs.set(refusal_attr, fmt::format("{} '{}': {}", shown_type(node), node.name(), error.reason()));
     }
   }
   add_unsupported(place, inputs, std::move(attrs));
@@ -213,8 +218,7 @@ void Importer::add_unsupported(int place, const ImportedValues& inputs, Attrs at
   for (const Imported& input : inputs) {
     if (input.tensor) tensors.push_back(input.tensor);
   }
-  add_node(place, unsupported_op(std::string_view(node.op()).substr(is_body_owner(node) ? 1 : 0)), tensors,
-           std::move(attrs));
+  add_node(place, unsupported_op(shown_type(node)), tensors, std::move(attrs));
 }
 
 ImportedValues Importer::add_loop(int place) {

@@ -1,8 +1,7 @@
 #include "graph/tensorflow/wiring.h"
 
-#include <charconv>
-
 #include "core/fail.h"
+#include "wire/bytes.h"
 
 namespace gradweave {
 namespace {
@@ -52,11 +51,8 @@ InputName::InputName(std::string_view text) : is_control(text.starts_with('^')) 
   const size_t colon = std::min(text.rfind(':'), text.size());
   node = text.substr(0, colon).substr(is_control ? 1 : 0);
   if (colon == text.size()) return;
-  const char* end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data() + colon + 1, end, output);
-  if (problem != std::errc() || stop != end || output < 0) {
-    fail("the input '{}' is not of the form node, node:index or ^node", text);
-  }
+  output = parse_integer<int>(text.substr(colon + 1)).value_or(-1);
+  if (output < 0) fail("the input '{}' is not of the form node, node:index or ^node", text);
 }
 
 std::unordered_map<std::string_view, int> index_nodes(const proto::GraphDef& graph) {

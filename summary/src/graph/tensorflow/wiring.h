@@ -33,7 +33,7 @@ struct Wiring {
 };
 
 /// Throws on an input that does not exist, and on a cycle. The edge that closes a loop of TensorFlow 1, from
-/// NextIteration to Merge, is left out: we cannot run such a loop, but can list it.
+/// NextIteration to Merge, is left out.
 Wiring trace_wiring(const proto::GraphDef& graph);
 
 }  // namespace gradweave

@@ -32,6 +32,10 @@ Output as_scalar(const Output& x) { return x.shape().rank() == 0 ? x : reshape(x
 Output as_list(const Output& x) { return cast(x.shape().rank() == 1 ? x : reshape(x, {-1}), DType::int64); }
 Output as_number(const Output& x, DType dtype) { return cast(as_scalar(x), dtype); }
 
+Output ensure_shape(const Output& x, const Shape& shape) {
+  return op("EnsureShape", {x}, {{"shape", shape}});
+}
+
 std::optional<Dims> known(const Output& integers) {
   const Tensor& value = info_of(integers).value;
   return value ? std::optional(value.to_vector<int64_t>()) : std::nullopt;
@@ -112,6 +116,10 @@ Output from_end(const Output& indices, const Output& size) {
   Output wide = cast(indices, DType::int64);
   if (given && std::ranges::none_of(*given, [](int64_t index) { return index < 0; })) return wide;
   return select(less(wide, 0), wide + size, wide);
+}
+
+Output is_within(const Output& places, const Output& last) {
+  return logical_and(greater_equal(places, 0), less_equal(places, last));
 }
 
 Output spread(const Output& values, const Output& axes, const Output& defaults) {
@@ -214,6 +222,13 @@ Output gather_elements(const Output& x, const Output& indices, int axis) {
 Output product(const Output& a, const Output& b, MatMulOptions options) {
   if (is_floating(a.dtype())) return matmul(a, b, options);
   return cast(matmul(cast(a, DType::float64), cast(b, DType::float64), options), a.dtype());
+}
+
+Output matrix_product(const Output& a, const Output& b) {
+  const bool is_row = a.shape().rank() == 1, is_column = b.shape().rank() == 1;
+  Output result = product(is_row ? expand_dims(a, 0) : a, is_column ? expand_dims(b, 1) : b);
+  if (is_row) result = squeeze(result, -2);
+  return is_column ? squeeze(result, -1) : result;
 }
 
 }  // namespace gradweave::terms

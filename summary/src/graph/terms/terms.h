@@ -29,6 +29,9 @@ Output as_scalar(const Output& x);
 Output as_list(const Output& x);
 Output as_number(const Output& x, DType dtype);
 
+/// The same tensor, with what `shape` tells of it.
+Output ensure_shape(const Output& x, const Shape& shape);
+
 /// The entries, if they are known as the graph is built.
 std::optional<Dims> known(const Output& integers);
 /// The value of a constant with one element.
@@ -54,6 +57,8 @@ Output with_trailing_axes(const Output& x, int count);
 
 /// Indices of which the negative ones count from the end.
 Output from_end(const Output& indices, const Output& size);
+/// From 0 to `last`, both included.
+Output is_within(const Output& places, const Output& last);
 /// `defaults`, with `values` at `axes`, or from the start on if there are none.
 Output spread(const Output& values, const Output& axes, const Output& defaults);
 
@@ -63,12 +68,13 @@ Output move_axis(const Output& x, int64_t from, int64_t to);
 Output part_along(const Output& x, int axis, const Operand& begin, const Operand& end);
 /// Negative numbers cut off. `value` may be no tensor, for zeros.
 Output padded(const Output& x, const Outputs& before, const Outputs& after, const Output& value = {});
-/// The coordinates [..., rank] of each element of `indices`, with its value in the place of that along
-/// `axis`.
+/// The coordinates [..., rank] of each element of `indices`. That along `axis` is the element's value.
 Output coordinates_of(const Output& indices, int axis, const Output& size);
 Output gather_elements(const Output& x, const Output& indices, int axis);
 /// A product of integers is exact up to 2^53.
 Output product(const Output& a, const Output& b, MatMulOptions options = {});
+/// NumPy's `matmul`, which takes vectors too.
+Output matrix_product(const Output& a, const Output& b);
 /// A sum of products over named axes, such as "ij,jk->ik".
 Output einstein_sum(std::string equation, const Outputs& inputs);
 /// `mode` is "edge", "wrap", "reflect" or, to repeat the outermost element too, "symmetric".

@@ -93,8 +93,8 @@ AllWritten write_one_hot(ModelWriter& w, const Node& node) {
   Written result = w.add("Where", {is_hot, w.in_order(node.input(2)), w.in_order(node.input(3))});
   if (const auto axis = node.attrs().get<int64_t>("axis", -1); axis != -1) {
     result.order = count_from(0, rank_of(node.output()));
-    std::rotate(result.order.begin() + axis_in(axis, rank_of(node.output())),
-                result.order.begin() + axis_in(axis, rank_of(node.output())) + 1, result.order.end());
+    const auto hot = result.order.begin() + axis_in(axis, rank_of(node.output()));
+    std::rotate(hot, hot + 1, result.order.end());
   }
   return {result};
 }
@@ -299,19 +299,18 @@ AllWritten write_suppression(ModelWriter& w, const Node& node) {
 }
 
 AllWritten write_random(ModelWriter& w, const Node& node) {
-  const Attrs typed{{"dtype", number_of(node.output().dtype())}};
+  Attrs attrs{{"dtype", number_of(node.output().dtype())}};
   if (node.type() != "Multinomial")
     return {w.add(node.type() == "RandomUniform" ? "RandomUniformLike" : "RandomNormalLike",
-                  {w.add("ConstantOfShape", {w.as_int64(node.input(0))})}, typed)};
-  Attrs attrs = typed;
+                  {w.add("ConstantOfShape", {w.as_int64(node.input(0))})}, attrs)};
   attrs.set("sample_size", w.numbers_of(node.input(1))[0]);
   return {w.add("Multinomial", {w.in_order(node.input(0))}, attrs)};
 }
 
 }  // namespace
 
-std::span<const Spelling> array_spellings() {
-  static constexpr Spelling rows[] = {
+Spellings array_spellings() {
+  return {
       {"Identity", write_same},
       {"IdentityN", write_same},
       {"Snapshot", write_same},
@@ -379,7 +378,6 @@ std::span<const Spelling> array_spellings() {
       {"RandomStandardNormal", write_random},
       {"Multinomial", write_random},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

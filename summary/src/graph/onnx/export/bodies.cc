@@ -71,12 +71,6 @@ AllWritten write_loop(ModelWriter& w, const Node& node) {
 
 }  // namespace
 
-std::span<const Spelling> control_spellings() {
-  static constexpr Spelling rows[] = {
-      {"Branch", write_branch},
-      {"Loop", write_loop},
-  };
-  return rows;
-}
+Spellings control_spellings() { return {{"Branch", write_branch}, {"Loop", write_loop}}; }
 
 }  // namespace gradweave::onnx

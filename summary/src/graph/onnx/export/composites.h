@@ -3,7 +3,7 @@
 #pragma once
 
 #include "graph/onnx/export/writer.h"
-#include "ops/identity.h"
+#include "graph/queries.h"
 #include "ops/levels.h"
 
 namespace gradweave::onnx {
@@ -12,10 +12,5 @@ namespace gradweave::onnx {
 AllWritten write_composite(ModelWriter& writer, const Node& node);
 AllWritten write_lstm(ModelWriter& writer, const Node& node);
 AllWritten write_quantization(ModelWriter& writer, const Node& node);
-
-/// An input of the node that gives `result`, if that is of this type; else no tensor.
-inline Output operand(const Output& result, std::string_view type, int input) {
-  return result && is_op(result.node(), {type}) ? result.node().input(input) : Output();
-}
 
 }  // namespace gradweave::onnx

@@ -142,8 +142,8 @@ AllWritten write_cross_entropy(ModelWriter& w, const Node& node) {
 
 }  // namespace
 
-std::span<const Spelling> network_spellings() {
-  static constexpr Spelling rows[] = {
+Spellings network_spellings() {
+  return {
       {"Conv2D", write_convolution},
       {"DepthwiseConv2dNative", write_convolution},
       {"Conv2DBackpropInput", write_transposed_convolution},
@@ -155,7 +155,6 @@ std::span<const Spelling> network_spellings() {
       {"SoftmaxCrossEntropyWithLogits", write_cross_entropy},
       {"SparseSoftmaxCrossEntropyWithLogits", write_cross_entropy},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

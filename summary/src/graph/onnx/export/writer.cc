@@ -3,12 +3,11 @@
 #include <utility>
 
 #include "core/ancestors.h"
-#include "core/control.h"
 #include "core/encoding_mark.h"
 #include "core/structural_ops.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/export/composites.h"
-#include "ops/identity.h"
+#include "graph/queries.h"
 #include "wire/messages.h"
 
 namespace gradweave::onnx {
@@ -74,6 +73,18 @@ void encode_attribute(const Attr& attr, pb::AttributeProto& message) {
   }
 }
 
+/// Nothing for an op that ONNX lacks.
+AllWritten write_builtin(ModelWriter& writer, const Node& node) {
+  static const Spellings families[] = {array_spellings(), control_spellings(), math_spellings(),
+                                       network_spellings()};
+  if (AllWritten results = write_composite(writer, node); !results.empty()) return results;
+  for (const Spellings& family : families) {
+    const auto row = std::ranges::find(family, node.type(), &Spelling::type);
+    if (row != family.end()) return row->write(writer, node);
+  }
+  return {};
+}
+
 }  // namespace
 
 int64_t Written::place_of(int64_t axis) const {
@@ -118,18 +129,15 @@ pb::GraphProto ModelWriter::write() {
 /// What would grow much, such as a causal mask, is left for the runtime to make.
 void ModelWriter::fold_constants() {
   constexpr int64_t most_growth = 1 << 14;
-  std::vector<Node> ends;
-  for (const NamedTensor& output : graph_.outputs()) ends.push_back(output.tensor.node());
+  const std::vector<Node> needed = ancestors(nodes_of(tensors_in(graph_.outputs())));
   std::vector<bool> is_folded(graph_.node_count());
   std::map<Place, Output> wanted;
   const auto want = [&](const Output& tensor) {
     if (is_folded[tensor.node().id()] && !values_.contains(key_of(tensor)))
       wanted.emplace(key_of(tensor), tensor);
   };
-  for (const Node& node : ancestors(ends)) {
-    const OpKind kind = node.op().kind;
-    bool folds = (kind == OpKind::pure || kind == OpKind::rearranges || kind == OpKind::view) &&
-                 node.control_inputs().empty();
+  for (const Node& node : needed) {
+    bool folds = is_foldable(node) && node.control_inputs().empty();
     int64_t room = most_growth;
     for (const Output& input : node.inputs()) {
       folds &= is_folded[input.node().id()] || values_.contains(key_of(input));
@@ -148,7 +156,7 @@ void ModelWriter::fold_constants() {
   for (const auto& [place, tensor] : wanted) fetches.push_back(tensor);
   // What is known of shapes stands in for the inputs that they belong to.
   Feeds feeds;
-  for (const Node& node : ancestors(ends)) {
+  for (const Node& node : needed) {
     for (const Output& output : node.input_count() > 0 ? node.outputs() : Outputs()) {
       if (values_.contains(key_of(output))) feeds.emplace_back(output, values_.at(key_of(output)));
     }
@@ -293,10 +301,7 @@ void ModelWriter::require(const Outputs& tensors) {
     pending.pop_back();
     const Node& node = tensor.node();
     if (find(tensor) || value_of(tensor) || !needed.emplace(node.id(), node).second) continue;
-    Outputs inputs = node.inputs();
-    if (node.op().kind == OpKind::control)
-      inputs.resize(ControlLayout(node.type(), node.attrs(), inputs.size()).arguments);
-    pending.insert(pending.end(), inputs.begin(), inputs.end());
+    std::ranges::copy(outer_inputs(node), std::back_inserter(pending));
   }
   for (const auto& [id, node] : needed) write_node(node);
 }
@@ -307,12 +312,7 @@ void ModelWriter::write_node(const Node& node) {
   AllWritten results;
   std::string reason;
   try {
-    if (is_builtin(node.op())) results = write_composite(*this, node);
-    for (const auto family :
-         {array_spellings(), control_spellings(), math_spellings(), network_spellings()}) {
-      const auto row = std::ranges::find(family, node.type(), &Spelling::type);
-      if (results.empty() && row != family.end() && is_builtin(node.op())) results = row->write(*this, node);
-    }
+    if (is_builtin(node.op())) results = write_builtin(*this, node);
     if (node.op().kind == OpKind::variable) reason = ": freeze the graph first";
   } catch (const Error& error) {
     while (regions_.size() > depth) close();

@@ -89,10 +89,12 @@ struct Spelling {
   AllWritten (*write)(ModelWriter& writer, const Node& node);
 };
 
-std::span<const Spelling> array_spellings();
-std::span<const Spelling> control_spellings();
-std::span<const Spelling> math_spellings();
-std::span<const Spelling> network_spellings();
+using Spellings = std::vector<Spelling>;
+
+Spellings array_spellings();
+Spellings control_spellings();
+Spellings math_spellings();
+Spellings network_spellings();
 
 /// Throws if a node that is left has no type, since it could not be written.
 void drop_unread_nodes(pb::GraphProto& graph);

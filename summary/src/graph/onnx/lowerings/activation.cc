@@ -15,7 +15,7 @@ Output scaled_elu(const Output& x, double alpha) {
 }
 
 /// Before opset 7, a vector has one slope for each channel.
-Output leak_by_weight(Call& c) {
+Results leak_by_weight(Call& c) {
   const Output x = c[0],
                slope = c.opset < 7 && rank_of(c[1]) == 1 ? with_trailing_axes(c[1], rank_of(x) - 2) : c[1];
   return select(less(x, 0), x * slope, x);
@@ -77,10 +77,10 @@ Results drop_out(Call& c) {
 }  // namespace
 
 Family activation_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"Relu", [](Call& c) -> Results { return is_floating(c[0].dtype()) ? relu(c[0]) : maximum(c[0], 0); }},
       {"LeakyRelu", [](Call& c) -> Results { return leaky_relu(c[0], c.real("alpha", 0.01)); }},
-      {"PRelu", [](Call& c) -> Results { return leak_by_weight(c); }},
+      {"PRelu", leak_by_weight},
       {"Elu", [](Call& c) -> Results { return scaled_elu(c[0], c.real("alpha", 1)); }},
       {"Selu",
        [](Call& c) -> Results {
@@ -103,7 +103,6 @@ Family activation_lowerings() {
       {"Hardmax", along_axis<hard_maximum>},
       {"Dropout", drop_out},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -71,40 +71,7 @@ Results cast_to(Call& c) {
 }  // namespace
 
 Family arithmetic_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"Abs", same_op},
-      {"Acos", same_op},
-      {"Acosh", same_op},
-      {"Asin", same_op},
-      {"Asinh", same_op},
-      {"Atan", same_op},
-      {"Atanh", same_op},
-      {"BitwiseAnd", same_op},
-      {"BitwiseOr", same_op},
-      {"BitwiseXor", same_op},
-      {"Ceil", same_op},
-      {"Cos", same_op},
-      {"Cosh", same_op},
-      {"Equal", same_op},
-      {"Erf", same_op},
-      {"Exp", same_op},
-      {"Floor", same_op},
-      {"Greater", same_op},
-      {"Less", same_op},
-      {"Log", same_op},
-      {"Mul", same_op},
-      {"Neg", same_op},
-      {"Reciprocal", same_op},
-      {"Round", same_op},
-      {"Sign", same_op},
-      {"Sin", same_op},
-      {"Sinh", same_op},
-      {"Sqrt", same_op},
-      {"Sub", same_op},
-      {"Tan", same_op},
-      {"Tanh", same_op},
-      {"Sigmoid", same_op},
-      {"Softplus", same_op},
+  Family rows{
       {"Add", [](Call& c) -> Results { return c[0] + c[1]; }},
       {"Div",
        [](Call& c) -> Results {
@@ -133,6 +100,12 @@ Family arithmetic_lowerings() {
       {"Cast", cast_to},
       {"CastLike", [](Call& c) -> Results { return convert(c, c[1].dtype()); }},
   };
+  for (const char* type : {"Abs",        "Acos",       "Acosh",      "Asin",    "Asinh", "Atan", "Atanh",
+                           "BitwiseAnd", "BitwiseOr",  "BitwiseXor", "Ceil",    "Cos",   "Cosh", "Equal",
+                           "Erf",        "Exp",        "Floor",      "Greater", "Less",  "Log",  "Mul",
+                           "Neg",        "Reciprocal", "Round",      "Sigmoid", "Sign",  "Sin",  "Sinh",
+                           "Softplus",   "Sqrt",       "Sub",        "Tan",     "Tanh"})
+    rows.push_back({type, same_op});
   return rows;
 }
 

@@ -112,13 +112,6 @@ Results scan_axes(Call& c) {
 
 }  // namespace
 
-Family control_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"If", branch},
-      {"Loop", repeat},
-      {"Scan", scan_axes},
-  };
-  return rows;
-}
+Family control_lowerings() { return {{"If", branch}, {"Loop", repeat}, {"Scan", scan_axes}}; }
 
 }  // namespace gradweave::onnx

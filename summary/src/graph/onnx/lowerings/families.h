@@ -5,7 +5,7 @@
 
 namespace gradweave::onnx {
 
-using Family = std::span<const Lowering>;
+using Family = std::vector<Lowering>;
 
 Family activation_lowerings();
 Family arithmetic_lowerings();

@@ -1,6 +1,5 @@
 // Matrix products, and sums of products over named axes.
 #include "graph/onnx/lowerings/families.h"
-#include "graph/onnx/lowerings/matrices.h"
 
 namespace gradweave::onnx {
 namespace {
@@ -15,12 +14,11 @@ Results general_product(Call& c) {
 }  // namespace
 
 Family product_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"MatMul", [](Call& c) -> Results { return matrix_product(c[0], c[1]); }},
       {"Gemm", general_product},
       {"Einsum", [](Call& c) -> Results { return einstein_sum(c.attr<std::string>("equation"), c.all()); }},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -2,7 +2,6 @@
 #include "graph/onnx/dtypes.h"
 #include "graph/onnx/lowerings/families.h"
 #include "graph/onnx/lowerings/images/window.h"
-#include "graph/onnx/lowerings/matrices.h"
 
 namespace gradweave::onnx {
 namespace {
@@ -73,8 +72,7 @@ Output reals_at(Call& c, size_t input) {
   return (c.has(input + 2) ? x - as_scalar(cast(c[input + 2], DType::float32)) : x) * as_scalar(c[input + 1]);
 }
 
-/// For ONNX Runtime's QLinear forms of plain ops. The result's scale and zero point are inputs `scale`
-/// onwards.
+/// For ONNX Runtime's QLinear forms of plain ops. The result's scale and zero point begin at `scale`.
 Results through_reals(Call& c, std::string_view type, const std::vector<size_t>& operands, size_t scale) {
   if (c.flag("channels_last"))
     fail("it is in the layout of one processor; save the model without layout optimisations");
@@ -114,7 +112,7 @@ Results quantized_general_product(Call& c) {
 }  // namespace
 
 Family quantization_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"QuantizeLinear", quantize},
       {"DequantizeLinear", dequantize},
       {"DynamicQuantizeLinear", quantize_to_range},
@@ -141,7 +139,6 @@ Family quantization_lowerings() {
       {"com.microsoft.QLinearSigmoid", quantized_unary},
       {"com.microsoft.QLinearSoftmax", quantized_unary},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -28,7 +28,7 @@ class Reducer {
 };
 
 Results place_of_extreme(Call& c) {
-  const auto axis = static_cast<int>(c.count("axis", 0, -256));
+  const int axis = c.axis(0);
   const bool takes_last = c.flag("select_last_index");
   const Output x = takes_last ? reverse(c[0], axis) : c[0];
   Output place = c.type == "ArgMax" ? argmax(x, axis) : argmin(x, axis);
@@ -60,7 +60,7 @@ Results running(Call& c) {
 }  // namespace
 
 Family reduction_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"ReduceSum", [](Call& c) -> Results { return Reducer(c)("Sum", c[0]); }},
       {"ReduceMean", [](Call& c) -> Results { return Reducer(c)("Mean", c[0]); }},
       {"ReduceProd", [](Call& c) -> Results { return Reducer(c)("Prod", c[0]); }},
@@ -79,7 +79,6 @@ Family reduction_lowerings() {
       {"CumSum", running},
       {"CumProd", running},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -4,7 +4,6 @@
 
 #include "graph/onnx/dtypes.h"
 #include "graph/onnx/lowerings/families.h"
-#include "graph/onnx/lowerings/matrices.h"
 
 namespace gradweave::onnx {
 namespace {
@@ -40,8 +39,7 @@ Results transform_axis(Call& c) {
   const Output order = spread(stack({last, axis}), stack({axis, last}), wholes(c.graph, count_from(0, rank)));
   Dims dims(rank, any);
   dims.back() = known_size(c[0], -1);
-  const Output x = op("EnsureShape", {transpose(c[0], order)}, {{"shape", Shape(dims)}}),
-               size = size_at(x, -2);
+  const Output x = ensure_shape(transpose(c[0], order), Shape(dims)), size = size_at(x, -2);
   const bool is_inverse = c.flag("inverse"), is_onesided = c.flag("onesided");
   const Output length = c.has(1)                    ? as_number(c[1], DType::int64)
                         : is_inverse && is_onesided ? 2 * (size - 1)
@@ -69,14 +67,13 @@ Results cosine_window(Call& c, double constant, double first, double second) {
 }  // namespace
 
 Family signal_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"DFT", transform_axis},
       {"STFT", transform_frames},
       {"HannWindow", [](Call& c) -> Results { return cosine_window(c, 0.5, 0.5, 0); }},
       {"HammingWindow", [](Call& c) -> Results { return cosine_window(c, 25.0 / 46, 21.0 / 46, 0); }},
       {"BlackmanWindow", [](Call& c) -> Results { return cosine_window(c, 0.42, 0.5, 0.08); }},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

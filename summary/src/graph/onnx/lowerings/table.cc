@@ -3,17 +3,17 @@
 namespace gradweave::onnx {
 namespace {
 
-const std::map<std::string_view, const Lowering*>& lowerings_by_type() {
+const std::map<std::string_view, Lowering>& lowerings_by_type() {
   static const auto table = [] {
-    std::map<std::string_view, const Lowering*> rows;
-    for (const Family family :
+    std::map<std::string_view, Lowering> rows;
+    for (const Family& family :
          {activation_lowerings(),   arithmetic_lowerings(),    attention_lowerings(), control_lowerings(),
           convolution_lowerings(),  detection_lowerings(),     generator_lowerings(), indexing_lowerings(),
           loss_lowerings(),         normalization_lowerings(), pooling_lowerings(),   product_lowerings(),
           quantization_lowerings(), recurrent_lowerings(),     reduction_lowerings(), resize_lowerings(),
           sampling_lowerings(),     sequence_lowerings(),      shape_lowerings(),     signal_lowerings(),
           slicing_lowerings()}) {
-      for (const Lowering& row : family) rows[row.type] = &row;
+      for (const Lowering& row : family) rows[row.type] = row;
     }
     return rows;
   }();
@@ -24,7 +24,7 @@ const std::map<std::string_view, const Lowering*>& lowerings_by_type() {
 
 const Lowering* find_lowering(std::string_view type) {
   const auto row = lowerings_by_type().find(type);
-  return row == lowerings_by_type().end() ? nullptr : row->second;
+  return row == lowerings_by_type().end() ? nullptr : &row->second;
 }
 
 std::vector<std::string_view> lowered_types() {

@@ -2,8 +2,8 @@
 // not change: the number of steps, the sequences and the captures.
 #include "graph/tensorflow/control/functions.h"
 
-#include "core/control.h"
 #include "core/fail.h"
+#include "graph/queries.h"
 #include "graph/tensorflow/attr_proto.h"
 #include "graph/tensorflow/control/output_names.h"
 #include "graph/tensorflow/known_ops.h"
@@ -136,12 +136,7 @@ class FunctionWriter::Function : public NodeAdder {
     while (!pending.empty()) {
       const Node node = std::move(pending.back());
       pending.pop_back();
-      const size_t outer =
-          node.op().kind == OpKind::control ? control_layout(node).arguments : node.input_count();
-      for (size_t input = 0; input < outer; ++input) {
-        const Output source = node.input(static_cast<int>(input));
-        need(source.node(), source.index());
-      }
+      for (const Output& source : outer_inputs(node)) need(source.node(), source.index());
       for (const Node& control : node.control_inputs()) need(control, 0);
     }
     for (const auto& [id, node] : needed) {
@@ -198,16 +193,13 @@ class FunctionWriter::Function : public NodeAdder {
 
 FunctionWriter::FunctionWriter(const Graph& graph) {
   const std::vector<Node> nodes = graph.nodes();
-  if (std::ranges::count(nodes, loop_argument_type, &Node::type) +
-          std::ranges::count(nodes, "Branch", &Node::type) + std::ranges::count(nodes, "Loop", &Node::type) ==
-      0)
-    return;
+  const auto is_control_flow = [](std::string_view type) {
+    return type == loop_argument_type || type == "Branch" || type == "Loop";
+  };
+  if (std::ranges::none_of(nodes, is_control_flow, &Node::type)) return;
   const auto sources_of = [](const Node& node) {
     std::vector<Node> sources = node.control_inputs();
-    const size_t outer =
-        node.op().kind == OpKind::control ? control_layout(node).arguments : node.input_count();
-    for (size_t input = 0; input < outer; ++input)
-      sources.push_back(node.input(static_cast<int>(input)).node());
+    for (const Output& input : outer_inputs(node)) sources.push_back(input.node());
     return sources;
   };
   std::vector<bool> needs_argument(nodes.size()), is_read(nodes.size());

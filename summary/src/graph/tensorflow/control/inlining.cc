@@ -35,10 +35,13 @@ class Inliner {
       const std::vector<const FunctionDef*> functions = called_by(node);
       if (functions.empty()) continue;
       for (const FunctionDef* function : functions) inlined_bytes(*function, 0);
-      const Names results = functions.size() == 1          ? expand_call(node, *functions[0])
-                            : node.op().ends_with("While") ? expand_loop(node, *functions[0], *functions[1])
-                                                           : expand_branch(node, functions);
-      pending.insert(pending.end(), results.begin(), results.end());
+      if (functions.size() == 1) {
+        std::ranges::copy(expand_call(node, *functions[0]), std::back_inserter(pending));
+      } else if (node.op().ends_with("While")) {
+        expand_loop(node, *functions[0], *functions[1]);
+      } else {
+        expand_branch(node, functions);
+      }
       pending.insert(pending.end(), node.input().begin(), node.input().end());
     }
   }
@@ -186,24 +189,31 @@ class Inliner {
     return body.results;
   }
 
+  /// The tensors that it returns, in the order of its outputs.
+  static Names returned_by(const FunctionDef& function) {
+    std::unordered_map<std::string, std::string> by_output;
+    for (const proto::NameEntry& entry : function.ret()) by_output[entry.key()] = entry.value();
+    Names tensors;
+    for (const auto& output : function.signature().output_arg()) tensors.push_back(by_output[output.name()]);
+    return tensors;
+  }
+
   /// Whether the body hands its argument on as it is, as it does each tensor from outside.
   static std::vector<bool> unchanged_by(const FunctionDef& body) {
-    std::unordered_map<std::string, std::string> sources, returned;
+    std::unordered_map<std::string, std::string> sources;
     for (const NodeDef& node : body.node_def()) {
       if (node.op() == "Identity" && !node.input().empty())
         sources[node.name() + ":output:0"] = node.input(0);
     }
-    for (const proto::NameEntry& entry : body.ret()) returned[entry.key()] = entry.value();
     std::vector<bool> unchanged;
-    for (int place = 0; const auto& output : body.signature().output_arg()) {
-      std::string tensor = returned[output.name()];
+    for (int place = 0; std::string tensor : returned_by(body)) {
       for (int hop = 0; hop < 4 && sources.contains(tensor); ++hop) tensor = sources[tensor];
       unchanged.push_back(tensor == body.signature().input_arg(place++).name());
     }
     return unchanged;
   }
 
-  Names expand_loop(NodeDef& loop, const FunctionDef& condition, const FunctionDef& body) {
+  void expand_loop(NodeDef& loop, const FunctionDef& condition, const FunctionDef& body) {
     Names controls;
     const Names initial = take_inputs(loop, controls);
     if (body.signature().input_arg_size() != std::ssize(initial) ||
@@ -222,10 +232,9 @@ class Inliner {
     if (const auto first = std::ranges::find(unchanged, false); first != unchanged.end())
       add_effects(loop, step.results[first - unchanged.begin()], step.effects);
     respell(loop, tf::loop_type, {initial, arguments, test.results, step.results, controls});
-    return {};
   }
 
-  Names expand_branch(NodeDef& branch, const std::vector<const FunctionDef*>& functions) {
+  void expand_branch(NodeDef& branch, const std::vector<const FunctionDef*>& functions) {
     Names controls, all = take_inputs(branch, controls);
     if (all.empty()) fail("the branch '{}' has no condition", branch.name());
     const Names arguments(all.begin() + 1, all.end());
@@ -237,7 +246,6 @@ class Inliner {
       all.insert(all.end(), body.results.begin(), body.results.end());
     }
     respell(branch, tf::branch_type, {all, controls});
-    return {};
   }
 
   Expansion expand(const FunctionDef& function, const Names& inputs, const Names& controls, int depth) {
@@ -272,11 +280,8 @@ class Inliner {
       for (const std::string& control : controls) pair.second->add_input(control);
     }
 
-    std::unordered_map<std::string, std::string> returned;
-    for (const proto::NameEntry& entry : function.ret()) returned[entry.key()] = entry.value();
     Expansion body;
-    for (const auto& output : function.signature().output_arg())
-      body.results.push_back(outside(returned[output.name()]));
+    for (const std::string& tensor : returned_by(function)) body.results.push_back(outside(tensor));
     for (const proto::NameEntry& effect : function.control_ret())
       body.effects.push_back(outside('^' + effect.value()));
     return body;

@@ -20,8 +20,7 @@ Shape declared_by(const Output& sizes) {
   return Shape(dims);
 }
 
-/// One node of a list op. TensorArray's ops take a handle first and a flow last, of which the flow is the
-/// list.
+/// One node of a list op. TensorArray's ops take a handle first, and last a flow, which is the list.
 struct ListCall {
   Output operator[](size_t input) const {
     if (input >= inputs.size()) fail("input {} is missing", input);
@@ -83,18 +82,14 @@ ImportedValues joined_elements(const ListCall& c) {
   const TensorList list = c.list();
   if (!list.is_joined) {
     const Output all = list.stacked(), sizes = shape_of(all);
-    return {
-        {reshape(all, concat({expand_dims(dim(all, 0) * dim(all, 1), 0), without_first(without_first(sizes))},
-                             0))},
-        {}};
+    const Output rows = expand_dims(dim(all, 0) * dim(all, 1), 0);
+    return {{reshape(all, concat({rows, without_first(without_first(sizes))}, 0))}, {}};
   }
   Dims dims = list.element.dims();
   if (!dims.empty()) dims[0] = any;
   const Output sizes =
       concat({constant(list.size.graph(), Tensor::of<int>({1}, {-1})), without_first(list.element_sizes)}, 0);
-  return {{op("EnsureShape", {reshape(list.base, sizes)},
-              {{"shape", dims.empty() ? Shape::unknown() : Shape(dims)}})},
-          {}};
+  return {{ensure_shape(reshape(list.base, sizes), dims.empty() ? Shape::unknown() : Shape(dims))}, {}};
 }
 
 ImportedValues popped(const ListCall& c) {
@@ -120,10 +115,7 @@ const std::map<std::string_view, ListLowering>& list_lowerings() {
   static const std::map<std::string_view, ListLowering> table{
       {"TensorListReserve", [](C c) -> Results { return {{.list = c.new_list(c[1], c[0])}}; }},
       {"EmptyTensorList", [](C c) -> Results { return {{.list = c.new_list(Operand(0).like(c[1]), c[0])}}; }},
-      {"TensorListFromTensor",
-       [](C c) -> Results {
-         return {{.list = TensorList{.size = dim(c[0], 0), .dtype = c[0].dtype(), .base = c[0]}}};
-       }},
+      {"TensorListFromTensor", [](C c) -> Results { return {{.list = TensorList::of_rows(c[0])}}; }},
       {"TensorListScatter", scatter},
       {"TensorListScatterV2", scatter},
       {"TensorListScatterIntoExistingList", [](C c) { return written(c.list(), c[2], c[1]); }},

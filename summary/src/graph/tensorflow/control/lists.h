@@ -13,6 +13,9 @@ struct TensorList {
     Output values;
   };
 
+  /// The list whose elements are the rows of a tensor.
+  static TensorList of_rows(const Output& x) { return {.size = dim(x, 0), .dtype = x.dtype(), .base = x}; }
+
   /// All elements along a first axis. Those that were never written are zeros.
   Output stacked() const;
   /// With its writes laid out.

@@ -162,10 +162,7 @@ ImportedValues build_branch(const Output& condition, const BodyBuilder& if_true,
       truth_of(condition), [&] { return tensors_of(if_true); }, [&] { return tensors_of(if_false); },
       "branch");
   for (auto tensor = chosen.begin(); Imported & value : results) {
-    value =
-        value.list
-            ? Imported{.list = TensorList{.size = dim(*tensor, 0), .dtype = tensor->dtype(), .base = *tensor}}
-            : Imported{*tensor};
+    value = value.list ? Imported{.list = TensorList::of_rows(*tensor)} : Imported{*tensor};
     ++tensor;
   }
   return results;

@@ -16,17 +16,13 @@ using Words = std::vector<std::string>;
 /// The outputs' names, and the ops that have them. Any other op has "output".
 constexpr std::pair<const char*, const char*> output_name_table[] = {
     {"y",
-     "Abs Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Erf Erfc Exp Floor InvertPermutation IsFinite "
-     "Log "
-     "Log1p LogicalNot Neg OnesLike Reciprocal Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh "
-     "Transpose "
-     "ZerosLike"},
+     "Abs Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Erf Erfc Exp Floor InvertPermutation "
+     "IsFinite Log Log1p LogicalNot Neg OnesLike Reciprocal Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square "
+     "Tan Tanh Transpose ZerosLike"},
     {"z",
      "Add AddV2 BitwiseAnd BitwiseOr BitwiseXor Div DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual "
-     "Less "
-     "LessEqual LogicalAnd LogicalOr Maximum Minimum Mul MulNoNan NotEqual Pow RealDiv ReciprocalGrad "
-     "RsqrtGrad "
-     "SigmoidGrad SqrtGrad SquaredDifference Sub TanhGrad"},
+     "Less LessEqual LogicalAnd LogicalOr Maximum Minimum Mul MulNoNan NotEqual Pow RealDiv ReciprocalGrad "
+     "RsqrtGrad SigmoidGrad SqrtGrad SquaredDifference Sub TanhGrad"},
     {"activations", "Elu LeakyRelu Relu Relu6 Softplus"},
     {"backprops", "EluGrad LeakyReluGrad Relu6Grad ReluGrad SoftplusGrad"},
     {"handle", "EmptyTensorList"},

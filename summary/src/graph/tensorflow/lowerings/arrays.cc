@@ -43,10 +43,10 @@ Outputs gather_by_batch(C c) {
 
 Outputs keep_band(C c) {
   const Output below = count_to(size_at(c[0], -2), 1) - count_to(size_at(c[0], -1));
-  const auto is_within = [](const Output& distance, const Output& reach) {
+  const auto is_near = [](const Output& distance, const Output& reach) {
     return logical_or(less(reach, 0), less_equal(distance, cast(reach, DType::int64)));
   };
-  return {select(logical_and(is_within(below, c[1]), is_within(-below, c[2])), c[0], zeros_like(c[0]))};
+  return {select(logical_and(is_near(below, c[1]), is_near(-below, c[2])), c[0], zeros_like(c[0]))};
 }
 
 Outputs suppress(C c) {
@@ -68,8 +68,8 @@ Outputs partition(C c) {
 
 }  // namespace
 
-std::span<const Lowering> array_lowerings() {
-  static constexpr Lowering rows[] = {
+Family array_lowerings() {
+  return {
       {"PadV2", pad_with_value},
       {"MirrorPad", pad_by_mirror},
       {"GatherV2", gather_by_batch},
@@ -94,7 +94,6 @@ std::span<const Lowering> array_lowerings() {
       {"SegmentSum",
        [](C c) -> Outputs { return {segment_sum(c[0], c[1], maximum(reduce_max(c[1]), -1) + 1)}; }},
   };
-  return rows;
 }
 
 }  // namespace gradweave::tf

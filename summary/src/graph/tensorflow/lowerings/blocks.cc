@@ -1,6 +1,6 @@
 // Ops that move blocks of pixels into the channels or the batch, and back.
+#include "graph/queries.h"
 #include "graph/tensorflow/lowerings/lowerings.h"
-#include "ops/identity.h"
 
 namespace gradweave::tf {
 namespace {
@@ -9,8 +9,8 @@ namespace {
 constexpr const char* block_attr = "_block";
 
 Outputs move_depth(const Call& c) {
-  const Output x = c.is_channels_first() ? transpose(c[0], {0, 2, 3, 1})
-                                         : op("EnsureShape", {c[0]}, {{"shape", Shape::of_rank(4)}});
+  const Output x =
+      c.is_channels_first() ? transpose(c[0], {0, 2, 3, 1}) : ensure_shape(c[0], Shape::of_rank(4));
   const Output side = whole(c.graph, checked_count("block_size", c.integer("block_size", 0), 2));
   const Outputs dims = dims_of(x);
   const auto regrouped = [&](const Outputs& apart, const Outputs& result) {
@@ -66,9 +66,7 @@ Outputs space_to_batch(const Call& c) {
 /// TensorFlow spells a dilated convolution as a plain one between the two ops, for one axis with an
 /// ExpandDims and a Squeeze around it. Gives that convolution, dilated, or no tensor.
 Output as_dilated(const Output& blocks, const Dims& block) {
-  const auto behind = [](const Output& tensor, std::string_view type) {
-    return tensor && is_op(tensor.node(), {type}) ? tensor.node().input(0) : Output();
-  };
+  const auto behind = [](const Output& tensor, std::string_view type) { return operand(tensor, type, 0); };
   const bool is_line = block.size() == 1;
   const Output result = is_line ? behind(blocks, "Squeeze") : blocks;
   if (!result || block.size() > 2 || !is_op(result.node(), {"Conv2D", "DepthwiseConv2dNative"})) return {};
@@ -110,14 +108,13 @@ Outputs batch_to_space(const Call& c) {
 
 }  // namespace
 
-std::span<const Lowering> block_lowerings() {
-  static constexpr Lowering rows[] = {
+Family block_lowerings() {
+  return {
       {"DepthToSpace", move_depth},
       {"SpaceToDepth", move_depth},
       {"SpaceToBatchND", space_to_batch},
       {"BatchToSpaceND", batch_to_space},
   };
-  return rows;
 }
 
 }  // namespace gradweave::tf

@@ -32,11 +32,13 @@ struct Lowering {
 /// Null if there is none.
 Lower find_lowering(std::string_view type);
 
-std::span<const Lowering> array_lowerings();
-std::span<const Lowering> block_lowerings();
-std::span<const Lowering> math_lowerings();
-std::span<const Lowering> sampling_lowerings();
-std::span<const Lowering> update_lowerings();
-std::span<const Lowering> window_lowerings();
+using Family = std::vector<Lowering>;
+
+Family array_lowerings();
+Family block_lowerings();
+Family math_lowerings();
+Family sampling_lowerings();
+Family update_lowerings();
+Family window_lowerings();
 
 }  // namespace gradweave::tf

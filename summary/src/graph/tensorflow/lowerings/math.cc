@@ -63,8 +63,8 @@ Outputs normalize_locally(C c) {
 
 }  // namespace
 
-std::span<const Lowering> math_lowerings() {
-  static constexpr Lowering rows[] = {
+Family math_lowerings() {
+  return {
       {"Pow", integer_power},
       {"MatMul", integer_product},
       {"BatchMatMulV2", integer_product},
@@ -94,7 +94,6 @@ std::span<const Lowering> math_lowerings() {
          return {op("MulNoNan", {reciprocal(c[1]), c[0]})};
        }},
   };
-  return rows;
 }
 
 }  // namespace gradweave::tf

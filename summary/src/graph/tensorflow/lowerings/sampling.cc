@@ -5,7 +5,7 @@ namespace gradweave::tf {
 namespace {
 
 Output as_real(const Output& x) { return cast(x, DType::float32); }
-Output as_images(const Output& x) { return op("EnsureShape", {x}, {{"shape", Shape::of_rank(4)}}); }
+Output as_images(const Output& x) { return ensure_shape(x, Shape::of_rank(4)); }
 Output pixel_at(const Output& place, const Output& last) {
   return cast(clip_by_value(place, 0, last), DType::int32);
 }
@@ -54,22 +54,18 @@ Outputs crop_and_resize(const Call& c) {
   const Output crops = c.attrs.get<std::string>("method", "bilinear") == "nearest"
                            ? pick(floor(y + 0.5), floor(x + 0.5))
                            : blend(across(floor(y)), across(ceil(y)), expand_dims(y - floor(y), 3));
-  const auto is_within = [](const Output& place, const Output& last) {
-    return logical_and(greater_equal(place, 0), less_equal(place, last));
-  };
   return {select(expand_dims(logical_and(is_within(y, bottom), is_within(x, right)), 3), crops,
                  c.attrs.get("extrapolation_value", 0.0))};
 }
 
 }  // namespace
 
-std::span<const Lowering> sampling_lowerings() {
-  static constexpr Lowering rows[] = {
+Family sampling_lowerings() {
+  return {
       {"ResizeBilinear", resize_images},
       {"ResizeNearestNeighbor", resize_images},
       {"CropAndResize", crop_and_resize},
   };
-  return rows;
 }
 
 }  // namespace gradweave::tf

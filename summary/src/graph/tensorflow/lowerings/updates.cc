@@ -67,8 +67,8 @@ Outputs replace_rows(const Call& c) {
 
 }  // namespace
 
-std::span<const Lowering> update_lowerings() {
-  static constexpr Lowering rows[] = {
+Family update_lowerings() {
+  return {
       {"ScatterUpdate", replace_rows},
       {"ApplyAdagradV2", update_by_adagrad},
       {"SparseApplyAdagrad", update_by_adagrad},
@@ -78,7 +78,6 @@ std::span<const Lowering> update_lowerings() {
       {"SparseApplyKerasMomentum", update_by_momentum},
       {"SparseApplyRMSProp", update_by_rms},
   };
-  return rows;
 }
 
 }  // namespace gradweave::tf

@@ -1,4 +1,5 @@
 // Convolutions, pools and norms with their channels first, or over three axes.
+#include "graph/tensorflow/known_ops.h"
 #include "graph/tensorflow/lowerings/lowerings.h"
 
 namespace gradweave::tf {
@@ -8,7 +9,7 @@ namespace {
 Attrs with_channels_last(const Attrs& given) {
   Attrs attrs;
   for (const auto& [name, value] : given) {
-    if (!name.starts_with('_') || name.starts_with("_gradweave_")) attrs.set(name, value);
+    if (is_stored_attr(name)) attrs.set(name, value);
   }
   attrs.set("data_format", std::string("NHWC"));
   for (const std::string name : {"strides", "dilations", "ksize", "explicit_paddings"}) {
@@ -113,8 +114,8 @@ Outputs pool_by_inputs(const Call& c) {
 
 }  // namespace
 
-std::span<const Lowering> window_lowerings() {
-  static constexpr Lowering rows[] = {
+Family window_lowerings() {
+  return {
       {"Conv2D", channels_first<'i'>},
       {"Conv2DBackpropInput", channels_first<'s', '-', 'i'>},
       {"Conv2DBackpropFilter", channels_first<'i', '-', 'i'>},
@@ -134,7 +135,6 @@ std::span<const Lowering> window_lowerings() {
       {"MaxPool3D", pool_volumes},
       {"AvgPool3D", pool_volumes},
   };
-  return rows;
 }
 
 }  // namespace gradweave::tf

@@ -59,14 +59,13 @@ Results draw_from(Call& c) {
 }  // namespace
 
 Family generator_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"Constant", constant_value}, {"ConstantOfShape", filled},
       {"Range", count_up},          {"EyeLike", eye},
       {"RandomNormal", draw},       {"RandomNormalLike", draw},
       {"RandomUniform", draw},      {"RandomUniformLike", draw},
       {"Bernoulli", draw_from},     {"Multinomial", draw_from},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

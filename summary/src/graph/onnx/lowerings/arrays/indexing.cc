@@ -5,7 +5,7 @@ namespace gradweave::onnx {
 namespace {
 
 Results gather_slices(Call& c) {
-  const auto axis = static_cast<int>(c.count("axis", 0, -256));
+  const int axis = c.axis(0);
   return gather(c[0], from_end(c[1], size_at(c[0], axis)), axis);
 }
 
@@ -64,8 +64,7 @@ Results hot_one(Call& c) {
 
 Results compress(Call& c) {
   const Output places = reshape(where(c[1]), {-1});
-  return c.has_attr("axis") ? gather(c[0], places, static_cast<int>(c.count("axis", 0, -256)))
-                            : gather(reshape(c[0], {-1}), places);
+  return c.has_attr("axis") ? gather(c[0], places, c.axis(0)) : gather(reshape(c[0], {-1}), places);
 }
 
 Results distinct_values(Call& c) {
@@ -90,12 +89,9 @@ Results distinct_values(Call& c) {
 }  // namespace
 
 Family indexing_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"Gather", gather_slices},
-      {"GatherElements",
-       [](Call& c) -> Results {
-         return gather_elements(c[0], c[1], static_cast<int>(c.count("axis", 0, -256)));
-       }},
+      {"GatherElements", [](Call& c) -> Results { return gather_elements(c[0], c[1], c.axis(0)); }},
       {"GatherND", gather_pieces},
       {"Scatter", scatter_elements},
       {"ScatterElements", scatter_elements},
@@ -109,7 +105,6 @@ Family indexing_lowerings() {
          return transpose(where(c[0]), {1, 0});
        }},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

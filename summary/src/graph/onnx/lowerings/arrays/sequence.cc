@@ -52,7 +52,7 @@ Results split_to_sequence(Call& c) {
 }
 
 Results join_sequence(Call& c) {
-  const auto axis = static_cast<int>(c.count("axis", 0, -256));
+  const int axis = c.axis(0);
   return c.flag("new_axis") ? stack(sequence_at(c, 0), axis) : concat(sequence_at(c, 0), axis);
 }
 
@@ -70,7 +70,7 @@ Results has_element(Call& c) {
 }  // namespace
 
 Family sequence_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"SequenceConstruct", [](Call& c) -> Results { return Value{.sequence = c.all()}; }},
       {"SequenceEmpty", empty_sequence},
       {"SequenceInsert", change_sequence},
@@ -83,7 +83,6 @@ Family sequence_lowerings() {
       {"OptionalGetElement", [](Call& c) -> Results { return c.value(0); }},
       {"Optional", [](Call& c) -> Results { return c.value(0); }},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -125,7 +125,7 @@ Results same_value(Call& c) {
 }  // namespace
 
 Family shape_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"Shape", shape_part},
       {"Size",
        [](Call& c) -> Results {
@@ -142,7 +142,6 @@ Family shape_lowerings() {
       {"Identity", same_value},
       {"Tile", [](Call& c) -> Results { return tile(c[0], c[1]); }},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

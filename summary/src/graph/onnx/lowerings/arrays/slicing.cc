@@ -41,7 +41,7 @@ Results slice_axes(Call& c) {
 
 Results split_up(Call& c) {
   const Output x = c[0];
-  const auto axis = static_cast<int>(c.count("axis", 0, -256));
+  const int axis = c.axis(0);
   const int64_t count = c.count("num_outputs", std::ssize(c.wanted));
   if (count != std::ssize(c.wanted)) fail("it has {} outputs, not {}", c.wanted.size(), count);
   Output sizes = c.list("split", 1);
@@ -55,7 +55,7 @@ Results split_up(Call& c) {
 }
 
 Results join(Call& c) {
-  const auto axis = static_cast<int>(c.count("axis", 1, -256));
+  const int axis = c.axis(1);
   return c.inputs.size() == 1 ? c[0] : concat(c.all(), axis);
 }
 
@@ -63,9 +63,7 @@ Results pad_axes(Call& c) {
   const Output x = c[0];
   const std::string mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Output pads = c.list("pads", 1), axes = c.list("", 3), none = wholes(c.graph, Dims(rank_of(x), 0));
-  const Output value = c.has_attr("value") ? Operand(c.attr<double>("value")).like(x)
-                       : c.has(2)          ? c[2]
-                                           : Output();
+  const Output value = c.has_attr("value") ? Operand(c.attr<double>("value")).like(x) : c.if_given(2);
   if (!pads) fail("it has no pads");
   if (rank_of(x) == 0) return x;
   const Output halves = reshape(pads, {2, axes ? known_size(axes, 0) : rank_of(x)});
@@ -95,7 +93,7 @@ Results reverse_sequences(Call& c) {
 }  // namespace
 
 Family slicing_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"Slice", slice_axes},
       {"Split", split_up},
       {"Concat", join},
@@ -104,7 +102,6 @@ Family slicing_lowerings() {
       {"Trilu", triangle},
       {"ReverseSequence", reverse_sequences},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

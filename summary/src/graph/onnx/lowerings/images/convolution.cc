@@ -84,7 +84,7 @@ Output convolve_spread_out(Output x, const Output& filter, Window window, int64_
 }
 
 Results transposed_convolution(Call& c) {
-  const Output x = c[0], filter = c[1], bias = c.has(2) ? c[2] : Output();
+  const Output x = c[0], filter = c[1], bias = c.if_given(2);
   Window window = window_of_filter(c, filter);
   const int64_t groups = c.count("group", 1);
   const std::string mode = c.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
@@ -153,12 +153,9 @@ Output convolution(Call& call, const Output& x, const Output& filter, const Outp
 }
 
 Family convolution_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"Conv", [](Call& c) -> Results { return convolution(c, c[0], c[1], c.has(2) ? c[2] : Output()); }},
-      {"ConvTranspose", transposed_convolution},
-      {"Col2Im", add_up_blocks},
-  };
-  return rows;
+  return {{"Conv", [](Call& c) -> Results { return convolution(c, c[0], c[1], c.if_given(2)); }},
+          {"ConvTranspose", transposed_convolution},
+          {"Col2Im", add_up_blocks}};
 }
 
 }  // namespace gradweave::onnx

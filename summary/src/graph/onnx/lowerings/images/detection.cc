@@ -40,11 +40,6 @@ Results suppress_boxes(Call& c) {
 
 }  // namespace
 
-Family detection_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"NonMaxSuppression", suppress_boxes},
-  };
-  return rows;
-}
+Family detection_lowerings() { return {{"NonMaxSuppression", suppress_boxes}}; }
 
 }  // namespace gradweave::onnx

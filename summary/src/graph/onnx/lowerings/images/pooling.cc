@@ -2,6 +2,7 @@
 #include "core/arithmetic.h"
 #include "graph/onnx/lowerings/families.h"
 #include "graph/onnx/lowerings/images/window.h"
+#include "ops/levels.h"
 
 namespace gradweave::onnx {
 namespace {
@@ -55,7 +56,7 @@ Results pool_maximum(Call& c) {
   const Output x = c[0];
   const Pool pool(c, x);
   const bool is_column_major = c.flag("storage_order");
-  const bool is_bytes = x.dtype() == DType::uint8 || x.dtype() == DType::int8;
+  const bool is_bytes = is_byte(x.dtype());
   if (pool.given.is_plain() && (is_floating(x.dtype()) || is_bytes) && !c.wants(1))
     return cast(Pool::plain("MaxPool", is_bytes ? cast(x, DType::float32) : x, pool.whole_window), x.dtype());
   const Output lowest =
@@ -125,12 +126,11 @@ Results unpool(Call& c) {
 }  // namespace
 
 Family pooling_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"MaxPool", pool_maximum},       {"AveragePool", pool_average}, {"LpPool", pool_norm},
       {"GlobalAveragePool", pool_all}, {"GlobalMaxPool", pool_all},   {"GlobalLpPool", pool_all},
       {"MaxUnpool", unpool},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -1,5 +1,4 @@
-// Resizes one axis after the other. Places and weights follow from the shapes, so a plan holds them as
-// constants.
+// Resizes one axis after the other. Places and weights follow from the shapes, so a plan folds them.
 #include <utility>
 
 #include "graph/onnx/lowerings/families.h"
@@ -73,10 +72,6 @@ class Resizer {
   }
 
  private:
-  static Output is_within(const Output& places, const Output& last) {
-    return logical_and(greater_equal(places, 0), less_equal(places, last));
-  }
-
   Output source_places(const Stretch& s) const {
     const Output x = cast(count_to(s.output), DType::float32), is_one = equal(s.length, 1),
                  last = s.input - 1;
@@ -133,7 +128,7 @@ Results resize(Call& c) {
   const Output sizes = given(3);
   if (!scales && !sizes) fail("it has neither scales nor sizes");
   if (!x.shape().has_rank() && !c.has_attr("axes"))
-    x = op("EnsureShape", {x}, {{"shape", Shape::of_rank(known_size(sizes ? sizes : scales, 0))}});
+    x = ensure_shape(x, Shape::of_rank(known_size(sizes ? sizes : scales, 0)));
   const Dims axes = c.attr("axes", count_from(0, rank_of(x)));
   const std::string policy = c.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const auto entry = [&](const Output& list, size_t place) {
@@ -182,12 +177,6 @@ Results resize(Call& c) {
 
 }  // namespace
 
-Family resize_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"Resize", resize},
-      {"Upsample", resize},
-  };
-  return rows;
-}
+Family resize_lowerings() { return {{"Resize", resize}, {"Upsample", resize}}; }
 
 }  // namespace gradweave::onnx

@@ -99,8 +99,7 @@ Results affine_grid(Call& c) {
   return shaped(points, Outputs{all[0]} + sizes + Outputs{whole(c.graph, rank)});
 }
 
-/// The points are [regions, rows, columns, points down, points across]. A region's spare points weigh
-/// nothing.
+/// The points are [regions, rows, columns, points down, points across]. Spare ones weigh nothing.
 Results align_regions(Call& c) {
   const Output x = c[0], boxes = c[1] * c.real("spatial_scale", 1);
   const bool is_centred = c.opset >= 16 && c.choice("coordinate_transformation_mode",
@@ -162,13 +161,12 @@ Results deformable_convolution(Call& c) {
 }  // namespace
 
 Family sampling_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"GridSample", sample_grid},
       {"AffineGrid", affine_grid},
       {"RoiAlign", align_regions},
       {"DeformConv", deformable_convolution},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -92,12 +92,6 @@ Results rotate(Call& c) {
 
 }  // namespace
 
-Family attention_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"Attention", attend},
-      {"RotaryEmbedding", rotate},
-  };
-  return rows;
-}
+Family attention_lowerings() { return {{"Attention", attend}, {"RotaryEmbedding", rotate}}; }
 
 }  // namespace gradweave::onnx

@@ -31,11 +31,8 @@ Results cross_entropy(Call& c) {
 }  // namespace
 
 Family loss_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"NegativeLogLikelihoodLoss", [](Call& c) -> Results { return negative_likelihood(c, c[0]); }},
-      {"SoftmaxCrossEntropyLoss", cross_entropy},
-  };
-  return rows;
+  return {{"NegativeLogLikelihoodLoss", [](Call& c) -> Results { return negative_likelihood(c, c[0]); }},
+          {"SoftmaxCrossEntropyLoss", cross_entropy}};
 }
 
 }  // namespace gradweave::onnx

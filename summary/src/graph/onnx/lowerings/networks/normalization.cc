@@ -103,7 +103,7 @@ Results normalize_neighbours(Call& c) {
 }  // namespace
 
 Family normalization_lowerings() {
-  static constexpr Lowering rows[] = {
+  return {
       {"BatchNormalization", normalize_batch},
       {"LayerNormalization", normalize_layer},
       {"RMSNormalization", normalize_root_mean_square},
@@ -113,7 +113,6 @@ Family normalization_lowerings() {
       {"LpNormalization", normalize_length},
       {"LRN", normalize_neighbours},
   };
-  return rows;
 }
 
 }  // namespace gradweave::onnx

@@ -132,7 +132,7 @@ Results recur(Call& c) {
   const std::vector<Activation> activations = activations_of(c, usual, directions);
   const bool is_batch_first = c.flag("layout");
   const auto swapped = [&](const Output& x) { return is_batch_first ? transpose(x, {1, 0, 2}) : x; };
-  const Output x = op("EnsureShape", {swapped(c[0])}, {{"shape", Shape::of_rank(3)}});
+  const Output x = ensure_shape(swapped(c[0]), Shape::of_rank(3));
 
   std::vector<Outputs> results(c.type == "LSTM" ? 3 : 2);
   for (int64_t which = 0; which < directions; ++which) {
@@ -168,13 +168,6 @@ Results recur(Call& c) {
 
 }  // namespace
 
-Family recurrent_lowerings() {
-  static constexpr Lowering rows[] = {
-      {"RNN", recur},
-      {"GRU", recur},
-      {"LSTM", recur},
-  };
-  return rows;
-}
+Family recurrent_lowerings() { return {{"RNN", recur}, {"GRU", recur}, {"LSTM", recur}}; }
 
 }  // namespace gradweave::onnx
