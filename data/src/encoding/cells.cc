@@ -10,17 +10,6 @@
 
 namespace gradweave {
 
-std::optional<size_t> place_of_column(const std::vector<std::string>& names, std::string_view name) {
-  std::vector<size_t> same, alike;
-  const std::string plain = lower_case(trim(name));
-  for (size_t place = 0; place < names.size(); ++place) {
-    if (lower_case(trim(names[place])) == plain) (names[place] == name ? same : alike).push_back(place);
-  }
-  const std::vector<size_t>& found = same.empty() ? alike : same;
-  if (found.size() > 1) fail("the data has {} columns named {}", found.size(), excerpt(name));
-  return found.empty() ? std::nullopt : std::optional(found[0]);
-}
-
 Tensor as_strings(const Tensor& column) {
   if (column.size() != column.shape()[0])
     fail("it needs one value in each row, not the shape {}", column.shape());

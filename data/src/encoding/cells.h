@@ -3,12 +3,7 @@
 
 #include <gradweave/core/tensor.h>
 
-#include <optional>
-
 namespace gradweave {
-
-/// The place of `name` among `names`, or else that of the only one that differs in letter case or blanks.
-std::optional<size_t> place_of_column(const std::vector<std::string>& names, std::string_view name);
 
 /// A column with one value in each row, as strings. A NaN is empty.
 Tensor as_strings(const Tensor& column);

@@ -10,7 +10,7 @@
 #include "encoding/cells.h"
 #include "encoding/encoding.h"
 #include "formats/csv/numbers.h"
-#include "text/text.h"
+#include "text/column_index.h"
 #include "text/words.h"
 
 namespace gradweave {
@@ -83,9 +83,10 @@ class EncodedRows : public DataSource {
  public:
   EncodedRows(std::shared_ptr<const Encoding> encoding, Dataset raw)
       : encoding_(std::move(encoding)), raw_(std::move(raw)), names_(encoding_->input_names) {
+    const ColumnIndex index(raw_.names());
     std::vector<Source> targets, ignored;
     for (const ColumnEncoding& column : encoding_->columns) {
-      const std::optional<size_t> place = place_of_column(raw_.names(), column.name);
+      const std::optional<size_t> place = index.find(column.name);
       const bool is_feature = !is_target_column(column) && column.role != ColumnRole::ignored;
       if (place)
         (is_feature ? sources_ : is_target_column(column) ? targets : ignored).push_back({&column, *place});
@@ -194,7 +195,7 @@ const std::vector<std::string>& Encoder::vocabulary(std::string_view column) con
   std::vector<std::string> names;
   for (const ColumnEncoding& known : encoding_->columns)
     names.push_back(known.vocabulary.empty() ? "" : known.name);
-  if (const std::optional<size_t> place = place_of_column(names, column))
+  if (const std::optional<size_t> place = ColumnIndex(names).find(column))
     return encoding_->columns[*place].vocabulary;
   std::erase(names, "");
   fail(

@@ -6,7 +6,7 @@
 #include "encoding/encoding.h"
 #include "formats/csv/numbers.h"
 #include "formats/csv/spellings.h"
-#include "text/text.h"
+#include "text/column_index.h"
 #include "text/words.h"
 
 namespace gradweave {
@@ -188,19 +188,16 @@ class ColumnLearner {
   int64_t longest_ = 0;
 };
 
-size_t listed_place(const Dataset& train, const std::string& name) {
-  const std::optional<size_t> place = place_of_column(train.names(), name);
-  if (!place) fail("the data has no column {}; it has {}", excerpt(name), excerpts(train.names()));
-  return *place;
-}
+using PlaceOf = std::function<size_t(const std::string& name)>;
 
 /// One for each of the data's columns.
-std::vector<ColumnLearner> make_learners(const Dataset& train, const EncoderOptions& options) {
+std::vector<ColumnLearner> make_learners(const Dataset& train, const PlaceOf& listed_place,
+                                         const EncoderOptions& options) {
   const std::vector<std::string>& names = train.names();
   std::vector<bool> is_target(names.size());
   std::vector<std::optional<ColumnRole>> roles(names.size());
   for (const std::string& name : options.targets) {
-    const size_t place = listed_place(train, name);
+    const size_t place = listed_place(name);
     if (is_target[place]) fail("the target {} is listed twice", excerpt(name));
     is_target[place] = true;
   }
@@ -208,7 +205,7 @@ std::vector<ColumnLearner> make_learners(const Dataset& train, const EncoderOpti
                                    {&options.categories, ColumnRole::category},
                                    {&options.texts, ColumnRole::text}}) {
     for (const std::string& name : *list) {
-      const size_t place = listed_place(train, name);
+      const size_t place = listed_place(name);
       if (roles[place] || (is_target[place] && role != ColumnRole::category))
         fail("the column {} is listed twice in the encoder's options", excerpt(name));
       roles[place] = is_target[place] ? ColumnRole::class_target : role;
@@ -216,7 +213,7 @@ std::vector<ColumnLearner> make_learners(const Dataset& train, const EncoderOpti
   }
   std::vector<ColumnLearner> learners;
   for (const std::string& name : names) {
-    const size_t place = listed_place(train, name);
+    const size_t place = listed_place(name);
     learners.emplace_back(name, roles[place], is_target[place], options);
   }
   return learners;
@@ -228,9 +225,14 @@ std::vector<ColumnEncoding> learn_columns(const Dataset& train, const EncoderOpt
     fail(
         "an encoder's max_categories, max_words and min_count must be positive, and text_length not "
         "negative");
-  std::vector<ColumnLearner> learners = make_learners(train, options);
+  const PlaceOf listed_place = [&, index = ColumnIndex(train.names())](const std::string& name) {
+    const std::optional<size_t> place = index.find(name);
+    if (!place) fail("the data has no column {}; it has {}", excerpt(name), excerpts(train.names()));
+    return *place;
+  };
+  std::vector<ColumnLearner> learners = make_learners(train, listed_place, options);
   std::vector<std::optional<double>> fills(learners.size());
-  for (const auto& [name, fill] : options.fill) fills[listed_place(train, name)] = fill;
+  for (const auto& [name, fill] : options.fill) fills[listed_place(name)] = fill;
   const auto for_each_column = [&](const auto& work) {
     for (size_t place = 0; place < learners.size(); ++place) {
       try {
@@ -249,8 +251,7 @@ std::vector<ColumnEncoding> learn_columns(const Dataset& train, const EncoderOpt
 
   // The targets go last, in the order in which they were listed.
   for (const std::string& name : options.targets) {
-    const auto target =
-        std::ranges::find(columns, train.names()[listed_place(train, name)], &ColumnEncoding::name);
+    const auto target = std::ranges::find(columns, train.names()[listed_place(name)], &ColumnEncoding::name);
     std::rotate(target, target + 1, columns.end());
   }
   return columns;

@@ -189,6 +189,17 @@ TEST_CASE("options are obeyed, and quoted text stays as it is") {
   CHECK(warnings.messages.empty());
 }
 
+TEST_CASE("a last row that seems to be a total is a warning") {
+  const CapturedWarnings warnings;
+  const std::string text = "name,n\na,1\nb,2\nTotal:,3\n";
+  CHECK(table_of(text, {.skip_last_lines = 1}).size() == 2);
+  CHECK(table_of("kind,n\nsum,1\nmean,2\nsum,3\n").size() == 3);
+  CHECK(warnings.messages.empty());
+  CHECK(table_of(text).size() == 3);
+  REQUIRE(warnings.messages.size() == 1);
+  CHECK_THAT(warnings.messages[0], says("line 4") && says("'skip_last_lines'"));
+}
+
 TEST_CASE("each refusal names the option that gives a way in") {
   const std::string footer = "a,b\n1,2\n3,4\nSource: a survey\n\n";
   CHECK_THAT(problem_of(footer), says("'skip_last_lines'"));

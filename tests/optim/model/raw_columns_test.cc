@@ -156,4 +156,7 @@ TEST_CASE("categories that look like numbers with a unit, or like one another, a
   CHECK(warning("1 kg\n2 kg\n3 kg\n", {.categories = {"a"}}).empty());
   CHECK(warning("1st\n2nd\n3rd\n").empty());
   CHECK(warning("A3\nA4\nA5\n").empty());
+  // The first ends inside a letter.
+  const gw::Dataset cut{{"a", gw::Tensor::of({2}, std::vector<std::string>{"a\xEF\xBC", "b"})}};
+  CHECK(gw::Encoder(cut, {}).vocabulary("a").size() == 3);
 }

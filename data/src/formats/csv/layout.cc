@@ -208,6 +208,14 @@ void note_decimals(const std::vector<DecimalVotes>& columns, std::optional<char>
   if (marks.size() == 1) layout.usual_decimal = *marks.begin();
 }
 
+/// As spreadsheets label one. Few cells begin like that, and only those are copied.
+bool names_a_total(std::string_view cell) {
+  if (cell.empty() || std::string_view("TtSsGg").find(cell[0]) == cell.npos || cell.size() > 12) return false;
+  if (cell.ends_with(':')) cell.remove_suffix(1);
+  const std::string word = lower_case(cell);
+  return word == "total" || word == "totals" || word == "sum" || word == "grand total";
+}
+
 /// Counts and checks the rows, and finds their end and their decimal marks. Returns the widest row's width.
 size_t scan_rows(std::string_view text, const CsvOptions& options, const std::string& file,
                  CsvLayout& layout) {
@@ -215,7 +223,7 @@ size_t scan_rows(std::string_view text, const CsvOptions& options, const std::st
   std::vector<DecimalVotes> votes(width);
   size_t widest = 0;
   // Empty rows count only once a row follows them, or if a lone cell was written out as "".
-  int64_t pending = 0, empty_rows = 0, first_empty_line = 0;
+  int64_t pending = 0, empty_rows = 0, first_empty_line = 0, totals = 0, line_of_total = 0;
   for (CsvRecords row(text, layout.dialect, layout.first_row); row.advance(true);) {
     if (row.is_empty()) {
       if (is_blank_line(row, layout)) continue;
@@ -226,6 +234,8 @@ size_t scan_rows(std::string_view text, const CsvOptions& options, const std::st
       widest = std::max(widest, used_width(row.cells()));
       for (size_t column = 0; column < width; ++column) votes[column].add(row.cells()[column]);
       ++layout.row_count;
+      line_of_total = width > 1 && names_a_total(row.cells()[0]) ? row.position().line : 0;
+      totals += line_of_total > 0;
     }
     empty_rows += std::exchange(pending, 0);
     layout.end = row.position().offset + row.raw().size();
@@ -236,6 +246,12 @@ size_t scan_rows(std::string_view text, const CsvOptions& options, const std::st
         fmt::format("{}: passing over {} empty rows in the table, the first on line {}; set the option "
                     "'keep_empty_rows' to say whether they are gaps",
                     file, empty_rows, first_empty_line));
+  }
+  if (totals == 1 && line_of_total > 0) {
+    warn(
+        fmt::format("{}, line {}: the last row seems to be a total, but is read as data; set the option "
+                    "'skip_last_lines' to leave it out",
+                    file, line_of_total));
   }
   note_decimals(votes, options.decimal, layout);
   return widest;

@@ -14,6 +14,7 @@
 #include "formats/csv/numbers.h"
 #include "formats/csv/spellings.h"
 #include "io/byte_stream.h"
+#include "text/column_index.h"
 #include "text/text.h"
 
 namespace gradweave {
@@ -53,7 +54,7 @@ struct Table::State {
   CsvLayout layout;
   CsvOptions options;
   /// From names in lower case.
-  std::multimap<std::string, size_t> places;
+  ColumnIndex places;
   /// A name that the user knows shows that the header is one.
   mutable std::atomic<bool> is_header_settled = false;
   mutable std::mutex warnings_mutex;
@@ -79,12 +80,7 @@ struct Table::State {
 
   /// `index` chooses among the columns of this name, if it is asked for as many `times` as there are.
   size_t find(std::string_view name, size_t index = 0, size_t times = 1) const {
-    std::vector<size_t> alike, same;
-    const auto [begin, end] = places.equal_range(lower_case(trim(name)));
-    for (auto entry = begin; entry != end; ++entry) {
-      (layout.names[entry->second] == name ? same : alike).push_back(entry->second);
-    }
-    const std::vector<size_t>& found = same.empty() ? alike : same;
+    const std::vector<size_t> found = places.matches(name);
     if (!found.empty()) is_header_settled = true;
     if (found.size() == times) return found[index];
     if (found.size() > 1)
@@ -187,7 +183,7 @@ Table read_csv(const std::filesystem::path& path, const CsvOptions& options) {
   state->options = options;
   const std::vector<std::string>& names = state->layout.names;
   for (size_t column = 0; column < std::min(names.size(), state->layout.width); ++column) {
-    if (!names[column].empty()) state->places.emplace(lower_case(trim(names[column])), column);
+    if (!names[column].empty()) state->places.add(names[column], column);
   }
   return Table(std::move(state));
 }
@@ -198,7 +194,7 @@ int64_t Table::size() const {
 }
 
 bool Table::has_header() const { return state_->layout.has_header; }
-bool Table::contains(std::string_view name) const { return state_->places.contains(lower_case(trim(name))); }
+bool Table::contains(std::string_view name) const { return !state_->places.matches(name).empty(); }
 std::vector<std::string> Table::names() const { return names_except({}); }
 
 std::vector<std::string> Table::names_except(const std::vector<std::string>& unwanted) const {
