@@ -193,3 +193,16 @@ def test_sharded_weights_from_transformers_and_a_checkpoint_for_an_onnx_model(tm
     )
     (result,) = ours(path, {"x": np.eye(16, dtype=np.float32)}, ["y"], "--checkpoint", tmp_path / "bert")
     assert_close(result, model.pooler.dense.weight.detach().numpy())
+
+
+def test_weights_without_a_name_are_called_after_their_place(tmp_path):
+    def rename(graph):
+        graph.node[0].name = "/head/Gemm"
+        for place, weight in enumerate(graph.initializer, 1):
+            weight.name = graph.node[0].input[place] = f"onnx::Gemm_{place}"
+
+    text = "g (float[N, 3] x) => (float[N, 2] y) { y = Gemm(x, w, b) }"
+    edited(path := saved(tmp_path, text, w=X.T.copy(), b=X[:, 0].copy()), rename)
+    weights, bias = ours(path, {}, ["head/Gemm/input_1", "head/Gemm/input_2"])
+    assert_close(weights, X.T)
+    assert_close(bias, X[:, 0])

@@ -17,6 +17,13 @@ Value& Call::value(size_t input) const {
   return *inputs[input];
 }
 
+Output Call::operator[](size_t input) const {
+  Value& given = value(input);
+  if (!given.tensor && given.path.empty() && given.may_be_weight())
+    given.path = fmt::format("{}input_{}", graph.scope_path(), input);
+  return given.read(graph);
+}
+
 Outputs Call::all(size_t first) const {
   Outputs tensors;
   for (size_t input = first; input < inputs.size(); ++input) tensors.push_back((*this)[input]);

@@ -13,6 +13,9 @@ using namespace terms;
 struct Value {
   /// A constant becomes a node when it is first read, in its reader's scope unless it has a path of its own.
   Output read(const Graph& graph);
+  bool may_be_weight() const {
+    return constant && is_floating(constant.dtype()) && constant.shape().rank() > 0;
+  }
 
   Output tensor = {};
   Tensor constant = {};
@@ -48,7 +51,8 @@ class Call {
   bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
   bool wants(size_t output) const { return output < wanted.size() && wanted[output]; }
   Value& value(size_t input) const;
-  Output operator[](size_t input) const { return value(input).read(graph); }
+  /// A weight without a name is called after its place, since C++ may read a call's arguments in any order.
+  Output operator[](size_t input) const;
   /// No tensor for one that is left out.
   Output if_given(size_t input) const { return has(input) ? (*this)[input] : Output(); }
   /// The inputs from `first` on.

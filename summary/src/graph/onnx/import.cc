@@ -153,10 +153,8 @@ class ModelImporter {
   }
 
   static void name_constant(Value& value, const std::string& name) {
-    const bool may_be_weight =
-        value.constant && is_floating(value.constant.dtype()) && value.constant.shape().rank() > 0;
     // PyTorch's names for what has lost its own.
-    if (may_be_weight && !name.starts_with("onnx::") && !name.starts_with('/'))
+    if (value.may_be_weight() && !name.starts_with("onnx::") && !name.starts_with('/'))
       value.path = module_path(name);
   }
 
