@@ -14,12 +14,24 @@ struct Frozen {
   size_t variables;
 };
 
+/// In the graph that `fit` logs, scores read the predictions. Those are named just outside its `inference`.
+std::vector<Output> predictions_of(const Graph& graph) {
+  const auto is_inside = [](const Node& node) { return node.name().starts_with("inference/"); };
+  std::vector<Output> outputs;
+  for (const Node& node : is_whole_model(graph) ? std::vector<Node>() : graph.nodes()) {
+    if (node.type() == "Identity" && !is_inside(node) && is_inside(node.input(0).node()))
+      outputs.push_back(node.output());
+  }
+  if (!outputs.empty()) return outputs;
+  for (const NamedTensor& output : graph.outputs()) outputs.push_back(output.tensor);
+  return outputs;
+}
+
 Frozen frozen_as_asked(const Graph& graph, const FreezeCall& call) {
   std::vector<Output> outputs;
   std::vector<Node> nodes;
   for (const std::string& name : call.outputs) outputs.push_back(graph.tensor(name));
-  for (const NamedTensor& output : call.outputs.empty() ? graph.outputs() : std::vector<NamedTensor>())
-    outputs.push_back(output.tensor);
+  if (outputs.empty()) outputs = predictions_of(graph);
   for (const Output& output : outputs) nodes.push_back(output.node());
 
   Session session(graph);

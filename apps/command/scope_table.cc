@@ -100,9 +100,11 @@ std::map<int, double> count_repeats(const std::vector<Node>& nodes, const std::m
 
 int64_t parameters_in(const Node& node) {
   const bool is_constant = node.type() == "Const" && node.output().shape().size() > 1;
-  return (is_constant || node.op().kind == OpKind::variable) && is_floating(node.output().dtype())
-             ? node.output().shape().size()
-             : 0;
+  if (!is_constant && node.op().kind != OpKind::variable) return 0;
+  const Output value = node.output();
+  const bool is_quantised =
+      (value.dtype() == DType::int8 || value.dtype() == DType::uint8) && value.shape().rank() > 1;
+  return is_floating(value.dtype()) || is_quantised ? value.shape().size() : 0;
 }
 
 bool lies_in(std::string_view name, std::string_view scope) {

@@ -14,38 +14,17 @@ Output only_tensor(const std::vector<NamedTensor>& tensors, std::string_view wha
   return tensors[0].tensor;
 }
 
-/// What the last product or convolution reads.
-std::string input_of_head(const Graph& model) {
-  if (model.outputs().size() != 1)
+PretrainedOptions cut_for_new_head(const Graph& model, const std::string& features) {
+  if (features.empty() && model.outputs().size() != 1)
     fail("the model of --from has {} outputs; name the tensor for the new head with --features",
          model.outputs().size());
-  std::vector<bool> follows_pixels(model.node_count());
-  follows_pixels[only_tensor(model.inputs(), "inputs").node().id()] = true;
-  const auto latest_input = [&](const Node& node) {
-    Output latest;
-    for (const Output& input : node.inputs()) {
-      if (follows_pixels[input.node().id()] && (!latest || input.node().id() > latest.node().id()))
-        latest = input;
-    }
-    return latest;
-  };
-  for (const Node& node : model.nodes()) {
-    if (node.type() != "Shape" && latest_input(node)) follows_pixels[node.id()] = true;
-  }
-  for (Output tensor = model.outputs()[0].tensor; tensor; tensor = latest_input(tensor.node())) {
-    const Node& node = tensor.node();
-    const bool is_head = node.type() == "Conv2D" || node.type().find("MatMul") != std::string_view::npos;
-    if (is_head && latest_input(node)) return latest_input(node).name();
-  }
-  fail("the model of --from has no last layer to replace; name the tensor for the new head with --features");
+  return {.output = features, .include_top = !features.empty()};
 }
 
 }  // namespace
 
 Backbone::Backbone(PictureFlags flags, const Graph& model)
-    : flags_(std::move(flags)),
-      layers_(*flags_.from, {.output = flags_.features.empty() ? input_of_head(model) : flags_.features},
-              "backbone") {
+    : flags_(std::move(flags)), layers_(*flags_.from, cut_for_new_head(model, flags_.features), "backbone") {
   const Shape shape = only_tensor(model.inputs(), "inputs").shape();
   const auto counts_channels = [&](int axis) {
     return shape.rank() == 4 && (shape[axis] == 1 || shape[axis] == 3);

@@ -78,11 +78,14 @@ class User:
         return self.folder / "build/example"
 
     def run(self, program):
-        losses = [
-            float(loss) for loss in re.findall(r"loss (\S+)", call(program, self.data, cwd=self.folder))
+        shutil.rmtree(self.folder / "runs", ignore_errors=True)
+        logits = [
+            float(logit) for logit in re.findall(r"-?\d+\.\d+", call(program, self.data, cwd=self.folder))
         ]
-        assert losses[-1] < losses[0]
-        assert list(self.folder.glob("runs/*/events.out.tfevents.*"))
+        # The first test picture is a boot, and the classes of footwear are 5, 7 and 9.
+        assert len(logits) == 10
+        assert set(sorted(range(10), key=logits.__getitem__)[-3:]) == {5, 7, 9}
+        assert list(self.folder.glob("runs/first/train/events.out.tfevents.*"))
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """docs/tutorial.md, followed step by step."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,6 +32,20 @@ def test_the_commands_print_what_the_page_says(program, tables, tmp_path):
     )
     assert float(trained.removeprefix("AUC: ")) > 0.8
     assert [served] == blocks("text")
+
+    # The command makes the same model of the log directory, and of a quantised one counts the bytes too.
+    def command(words):
+        return subprocess.check_output([program("gradweave"), *words.split()], text=True, cwd=tmp_path)
+
+    command("freeze runs/titanic --checkpoint runs/titanic --out logged.pb")
+    assert command("graph logged.pb") == command("graph titanic.pb")
+    np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(64, 8)))
+    command("quantize titanic.pb --feed encoded=rows.npy --tolerance 1 --out small.onnx")
+    real, small = (
+        json.loads(command(f"graph {file} --json"))["scopes"][0]["parameters"]
+        for file in ("titanic.pb", "small.onnx")
+    )
+    assert small >= real > 150
 
 
 @pytest.mark.parametrize("name", ["iris", "wine"])

@@ -117,7 +117,11 @@ Node Graph::node(std::string_view name) const {
   for (const detail::NodeRecord& node : state_->nodes) {
     if (node.name.ends_with(ending)) fail("the graph has no node '{}'; did you mean '{}'?", name, node.name);
   }
-  fail("the graph has no node '{}'; nodes() lists those that it has", name);
+  std::string inputs;
+  for (size_t place = 0; state_->inputs && place < state_->inputs->size(); ++place)
+    inputs += fmt::format("{}'{}'", place == 0 ? ". Its inputs are " : ", ", (*state_->inputs)[place].first);
+  fail("the graph has no node '{}'; nodes() lists those that it has, as the command `gradweave graph` does{}",
+       name, inputs);
 }
 
 Output Graph::tensor(std::string_view name) const {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "core/layout_hint.h"
 #include "core/structural_ops.h"
 #include "plan/passes.h"
 
@@ -177,10 +178,10 @@ void check_feeds(const GraphState& graph, const Request& request) {
               graph.describe(edge.node), wanted.dtype, value.dtype());
     }
     if (!wanted.shape.is_compatible_with(value.shape())) {
-      fail_at(graph.nodes[edge.node].origin,
-              "{}: needs the shape {}, but was fed {}; reshape the value, or declare gw::any for a size that "
-              "varies",
-              graph.describe(edge.node), wanted.shape, value.shape());
+      const std::string_view hint = layout_hint(value.shape(), wanted.shape);
+      fail_at(graph.nodes[edge.node].origin, "{}: needs the shape {}, but was fed {}{}",
+              graph.describe(edge.node), wanted.shape, value.shape(),
+              hint.empty() ? "; reshape the value, or declare gw::any for a size that varies" : hint);
     }
   }
 }

@@ -10,6 +10,7 @@
 #include "encoding/cells.h"
 #include "encoding/encoding.h"
 #include "formats/csv/numbers.h"
+#include "formats/csv/spellings.h"
 #include "text/column_index.h"
 #include "text/words.h"
 
@@ -42,11 +43,20 @@ void encode_numbers(const ColumnEncoding& column, const Tensor& raw, float* out,
   }
 }
 
+void warn_if_respelled(const ColumnEncoding& column, const std::string& cell) {
+  if (*column.has_warned || is_gap(cell)) return;
+  const auto known = column.spellings.find(plain_spelling(cell_key(cell)));
+  if (known == column.spellings.end() || column.has_warned->exchange(true)) return;
+  warn(fmt::format("column {}: {} counts as an unknown category, but looks like {}; spell it as in training",
+                   excerpt(column.name), excerpt(cell), excerpt(column.vocabulary[known->second])));
+}
+
 void encode_categories(const ColumnEncoding& column, const Tensor& raw, float* out, int64_t stride) {
   const Tensor cells = as_strings(raw);
   for (int64_t start = 0; const std::string& cell : cells.values<std::string>()) {
     const auto entry = column.places.find(cell_key(cell));
     out[start + (entry != column.places.end() ? entry->second : is_gap(cell) ? column.gap_place : 0)] = 1;
+    if (entry == column.places.end()) warn_if_respelled(column, cell);
     start += stride;
   }
 }
@@ -81,11 +91,12 @@ Tensor encode_target(const ColumnEncoding& column, const Tensor& raw) {
 
 class EncodedRows : public DataSource {
  public:
-  EncodedRows(std::shared_ptr<const Encoding> encoding, Dataset raw)
+  EncodedRows(std::shared_ptr<const Encoding> encoding, Dataset raw, bool has_targets)
       : encoding_(std::move(encoding)), raw_(std::move(raw)), names_(encoding_->input_names) {
     const ColumnIndex index(raw_.names());
     std::vector<Source> targets, ignored;
     for (const ColumnEncoding& column : encoding_->columns) {
+      if (!has_targets && is_target_column(column)) continue;
       const std::optional<size_t> place = index.find(column.name);
       const bool is_feature = !is_target_column(column) && column.role != ColumnRole::ignored;
       if (place)
@@ -147,6 +158,8 @@ Encoding::Encoding(std::vector<ColumnEncoding> learnt) : columns(std::move(learn
   for (ColumnEncoding& column : columns) {
     for (int32_t place = column.reserved_entries(); place < std::ssize(column.vocabulary); ++place) {
       column.places.emplace(column.vocabulary[place], place);
+      if (column.role == ColumnRole::category)
+        column.spellings.emplace(plain_spelling(column.vocabulary[place]), place);
       if (column.gap_place == 0 && is_gap(column.vocabulary[place])) column.gap_place = place;
     }
     width += column.width();
@@ -186,7 +199,11 @@ std::vector<Output> Encoder::inputs(const Graph& graph) const {
 }
 
 Dataset Encoder::operator()(const Dataset& raw) const {
-  return Dataset(std::make_shared<EncodedRows>(encoding_, raw));
+  return Dataset(std::make_shared<EncodedRows>(encoding_, raw, true));
+}
+
+Dataset Encoder::without_targets(const Dataset& raw) const {
+  return Dataset(std::make_shared<EncodedRows>(encoding_, raw, false));
 }
 
 const std::vector<std::string>& Encoder::targets() const { return encoding_->targets; }

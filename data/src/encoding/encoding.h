@@ -3,6 +3,7 @@
 
 #include <gradweave/data/encoder.h>
 
+#include <atomic>
 #include <unordered_map>
 
 namespace gradweave::detail {
@@ -36,6 +37,9 @@ struct ColumnEncoding {
   /// These follow from the vocabulary: the place of each `cell_key` or word, and that of the likeliest gap.
   std::unordered_map<std::string, int32_t> places = {};
   int32_t gap_place = 0;
+  /// Of a category: the place of each `plain_spelling`, and whether an unknown value has had one of them.
+  std::unordered_map<std::string, int32_t> spellings = {};
+  std::shared_ptr<std::atomic<bool>> has_warned = std::make_shared<std::atomic<bool>>();
 
   int32_t reserved_entries() const { return role == ColumnRole::text ? 2 : role == ColumnRole::category; }
   /// Its share of the input "encoded".

@@ -77,8 +77,10 @@ fs::path find_idx_file(const fs::path& folder, std::string_view part, std::strin
     fail("'{}' holds several sets of {} {}; name a folder with just one:{}", folder.string(), part, content,
          list_paths(found));
   }
-  fail("found no file named like {}-{}-idx{}-ubyte, with or without .gz, in:{}",
-       part == "test" ? "t10k" : part, content, content == "images" ? 3 : 1, list_paths(searched));
+  fail(
+      "found no file named like {}-{}-idx{}-ubyte, with or without .gz, in:{}\nFor PNG and JPEG files, call "
+      "read_picture_folder",
+      part == "test" ? "t10k" : part, content, content == "images" ? 3 : 1, list_paths(searched));
 }
 
 }  // namespace gradweave

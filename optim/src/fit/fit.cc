@@ -46,12 +46,21 @@ bool has_finite_values(const Tensor& values) {
                                           : all_finite(values.values<double>());
 }
 
+const detail::CompiledModel& compiled_for_training(detail::ModelState& model) {
+  const detail::CompiledModel& compiled = model.with_layers().compiled_for("fit");
+  if (!compiled.step.train) fail("fit() needs an optimizer: call compile() with one");
+  if (compiled.trainable != model.trainable_flags())
+    model.warn_once(
+        "layers were frozen or thawed since compile(), which has no effect until it is called again");
+  return compiled;
+}
+
 /// One call of `fit`.
 class Fit {
  public:
   Fit(detail::ModelState& model, const Dataset& data, const FitOptions& options)
       : model_(model),
-        compiled_(model.compiled_for("fit")),
+        compiled_(compiled_for_training(model)),
         data_(data),
         options_(options),
         is_verbose_(options.verbose && compiled_.world.rank() == 0),

@@ -148,7 +148,32 @@ void survey_step(const Graph& graph, detail::CompiledModel& compiled) {
   }
 }
 
+void note_scores(detail::ModelState& model, const detail::Scoring& scoring, detail::CompiledModel& compiled) {
+  for (const std::string& warning : scoring.warnings) model.warn_once(warning);
+  compiled.rules = scoring.rules;
+  for (const detail::ScoreRule& rule : compiled.rules) {
+    if (std::ranges::count(compiled.rules, rule.name, &detail::ScoreRule::name) > 1)
+      fail("two scores are called '{}'; rename an output or a metric", rule.name);
+  }
+}
+
 }  // namespace
+
+void Model::compile(const Loss& loss, const std::vector<Metric>& metrics) {
+  detail::ModelState& model = *state_;
+  if (!model.step) {
+    // The target and the loss would otherwise become the graph's ends.
+    model.graph.declare_inputs(model.graph.inputs());
+    model.graph.declare_outputs(model.inference.outputs);
+  }
+  detail::CompiledModel compiled;
+  const auto fed = feed_objectives(model, {{.loss = loss, .metrics = metrics}}, compiled.feeding);
+  const detail::Scoring scoring = model.graph.scoped(
+      model.inference_scope, [&] { return build_scoring(fed, model.inference, model.inputs[0], World()); });
+  note_scores(model, scoring, compiled);
+  compiled.inference_totals = scoring.totals;
+  model.compiled = std::move(compiled);
+}
 
 void Model::compile(const Optimizer& optimizer, const Loss& loss, const std::vector<Metric>& metrics,
                     MinimizeOptions options) {
@@ -166,14 +191,10 @@ void Model::compile_outputs(const Optimizer& optimizer, const std::vector<Object
   detail::CompiledModel compiled{.world = optimizer.world()};
   const std::vector<detail::FedObjective> fed = feed_objectives(model, objectives, compiled.feeding);
   renew_training_output(model, options.variables);
+  compiled.trainable = model.trainable_flags();
 
   const detail::Scoring scoring = build_scoring(fed, model.training, model.inputs[0], compiled.world);
-  for (const std::string& warning : scoring.warnings) model.warn_once(warning);
-  compiled.rules = scoring.rules;
-  for (const detail::ScoreRule& rule : compiled.rules) {
-    if (std::ranges::count(compiled.rules, rule.name, &detail::ScoreRule::name) > 1)
-      fail("two scores are called '{}'; rename an output or a metric", rule.name);
-  }
+  note_scores(model, scoring, compiled);
   compiled.training_totals = combine(compiled.world, scoring.totals, Combine::sum);
   // The sum is checked, so that all ranks throw or none does.
   model.graph.scoped(scoring.loss_scope, [&] {

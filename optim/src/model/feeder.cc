@@ -1,4 +1,5 @@
 #include "model/feeder.h"
+#include "core/layout_hint.h"
 
 #include <cmath>
 #include <numeric>
@@ -23,10 +24,21 @@ std::vector<int64_t> without_ones(std::vector<int64_t> dims) {
   return dims;
 }
 
-Tensor fit_axes(const Tensor& values, const Shape& wanted) {
+std::string remedy_for_axes(const Shape& given, const Shape& wanted, bool is_categorical) {
+  if (is_categorical && given.rank() + 1 == wanted.rank())
+    return "; for class numbers, take sparse_categorical_cross_entropy";
+  if (wanted[0] != any && wanted[0] != given[0] && given.rank() == wanted.rank())
+    return fmt::format("; give the batch size {}, or export the model with a free first axis", wanted[0]);
+  if (given.rank() + 1 == wanted.rank() && given.rank() > 1 && given[-1] == wanted[-1])
+    return "; a single example needs a first axis of size 1";
+  return std::string(layout_hint(given, wanted));
+}
+
+Tensor fit_axes(const Tensor& values, const Shape& wanted, bool is_categorical) {
   const std::vector<int64_t> given = without_ones(values.shape().dims());
   if (!Shape(given).is_compatible_with(Shape(without_ones(wanted.dims())))) {
-    fail("a batch has the shape {}, but the model takes {}", values.shape(), wanted);
+    fail("a batch has the shape {}, but the model takes {}{}", values.shape(), wanted,
+         remedy_for_axes(values.shape(), wanted, is_categorical));
   }
   std::vector<int64_t> dims;
   auto next = given.begin();
@@ -180,10 +192,13 @@ const Feeds& Feeder::operator()(Batch batch) {
     values = std::move(batch[index]);
     try {
       if (values.dtype() != placeholder.dtype()) values = convert(values, placeholder.dtype());
-      if (!values.shape().is_compatible_with(placeholder.shape()))
-        values = fit_axes(values, placeholder.shape());
+      const bool is_target = index >= input_count_ && index < input_count_ + targets_.size();
+      if (!values.shape().is_compatible_with(placeholder.shape())) {
+        values = fit_axes(values, placeholder.shape(),
+                          is_target && targets_[index - input_count_].kind == TargetKind::categorical);
+      }
       if (index < input_count_) continue;
-      if (index >= input_count_ + targets_.size()) {
+      if (!is_target) {
         check_row_weights(values);
         continue;
       }

@@ -85,12 +85,16 @@ ModelState::ModelState(std::vector<Output> placeholders, AnyLayer layer, const S
 ModelState::ModelState(const Graph& frozen, const SessionOptions& options)
     : graph(frozen),
       network(Chain({})),
+      inference_scope("inference/"),
       inference{frozen.outputs(), {}},
       session(frozen, options),
       encoder(Encoder::of(frozen)) {
   for (const NamedTensor& input : frozen.inputs()) inputs.push_back(input.tensor);
   first_of(inputs);
   if (inference.outputs.empty()) fail("the graph has no outputs");
+  // A file that names its outputs, as a SavedModel does, also has its variables' values.
+  if (!frozen.variables().empty() && !frozen.has_alias(inference.outputs[0].name))
+    fail("the graph has variables, whose values are not in it; freeze it first");
 }
 
 detail::ForwardPass ModelState::apply(Mode mode) const {
@@ -101,7 +105,9 @@ detail::ForwardPass ModelState::apply(Mode mode) const {
 
 ModelState& ModelState::with_layers() {
   if (!step)
-    fail("a model from a frozen graph only predicts; to train on, make a Pretrained layer of the graph");
+    fail(
+        "a model from a frozen graph only predicts and evaluates, after compile(loss, metrics); to train on, "
+        "make a Pretrained layer of the graph");
   return *this;
 }
 
@@ -146,7 +152,7 @@ Feeder ModelState::feeder(const Dataset& data, const CompiledModel* model) {
   options.spare_columns =
       inference.outputs.size() + (!model && compiled ? compiled->feeding.weights.size() : 0);
   options.only_by_name = encoder.has_value();
-  Feeder feed(inputs, encoder ? (*encoder)(data) : data, options);
+  Feeder feed(inputs, !encoder ? data : model ? (*encoder)(data) : encoder->without_targets(data), options);
   if (!feed.doubt().empty()) warn_once(feed.doubt());
   return feed;
 }
@@ -260,7 +266,7 @@ Output Model::output() const {
 }
 
 const Encoder& Model::encoder() const {
-  if (!state_->encoder) fail("the model has no encoder; an ONNX file does not keep one");
+  if (!state_->encoder) fail("the model has no encoder; it was not made from one");
   return *state_->encoder;
 }
 

@@ -25,6 +25,7 @@ struct CompiledModel {
   /// As in Scoring.
   std::vector<Output> training_totals;
   std::vector<Output> inference_totals;
+  /// Empty without an optimizer.
   TrainingStep step;
   /// The optimizer's. `training_totals` are over all of its ranks, and `inference_totals` over this one.
   World world;
@@ -37,6 +38,8 @@ struct CompiledModel {
   std::vector<Output> schedules;
   std::vector<Output> plateaus;
   int64_t first_step = 0;
+  /// `trainable_flags` when it was compiled.
+  std::vector<bool> trainable;
   /// Tells this training's graph from another's.
   uint64_t fingerprint = 0;
 };

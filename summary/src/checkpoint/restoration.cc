@@ -129,7 +129,7 @@ Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOp
   if (!options.partial) {
     fail(
         "the checkpoint '{}' does not fit the graph: {}. If it is the right one, restore it with the option "
-        "'rename' or 'partial'",
+        "'rename' or 'partial'. If it is left from another model's training, take a new folder or logdir",
         prefix, mismatches);
   }
   warn(fmt::format("restoring from '{}' skips {} of {} variables: {}", prefix, count, wanted.size(),

@@ -4,6 +4,7 @@
 
 #include "core/ancestors.h"
 #include "core/fail.h"
+#include "core/layout_hint.h"
 #include "core/structural_ops.h"
 #include "graph/copy.h"
 #include "graph/queries.h"
@@ -52,6 +53,27 @@ Output copy_model(const std::vector<Output>& originals, const Output& result,
   return copy[result];
 }
 
+/// What the last product or convolution before `output` reads of the data.
+Output input_of_top(const Output& output) {
+  std::vector<bool> follows_data(output.graph().node_count());
+  const auto latest_input = [&](const Node& node) {
+    Output latest;
+    for (const Output& input : node.inputs()) {
+      if (follows_data[input.node().id()] && (!latest || input.node().id() > latest.node().id()))
+        latest = input;
+    }
+    return latest;
+  };
+  for (const Node& node : output.graph().nodes())
+    follows_data[node.id()] = is_op(node, {"Placeholder"}) || (!is_op(node, {"Shape"}) && latest_input(node));
+  for (Output tensor = output; tensor; tensor = latest_input(tensor.node())) {
+    const Node node = tensor.node();
+    if (is_op(node, {"Conv2D", "MatMul", "BatchMatMul", "BatchMatMulV2"}) && latest_input(node))
+      return latest_input(node);
+  }
+  fail("the model has no last product or convolution to leave out; name the tensor to stop at");
+}
+
 /// A SavedModel's variables have their values.
 Graph without_variables(const Graph& graph, const PretrainedOptions& options) {
   if (graph.variables().empty()) return graph;
@@ -72,6 +94,7 @@ Pretrained::Pretrained(const Graph& frozen, const PretrainedOptions& options, st
   if (options.output.empty() && outputs.size() != 1)
     fail("layer '{}': the model has the outputs {}; name one as `output`", this->name(), names_in(outputs));
   output_ = options.output.empty() ? outputs[0].tensor : frozen.tensor(options.output);
+  if (!options.include_top) output_ = input_of_top(output_);
   if (!variables_needed_by({output_.node()}).empty())
     fail("layer '{}': the model has variables, whose values are not in it; freeze it first", this->name());
   for (const std::string& input : options.inputs) inputs_.push_back(frozen.tensor(input));
@@ -96,8 +119,9 @@ Output Pretrained::copy_onto(const std::vector<Output>& given) const {
     if (!dims.empty()) dims[0] = any;
     if (given[place].dtype() != original.dtype() ||
         (!dims.empty() && !Shape(dims).is_compatible_with(given[place].shape()))) {
-      fail("layer '{}': '{}' is {} {}, but it was given {} {}", name(), original.node().name(),
-           original.dtype(), original.shape(), given[place].dtype(), given[place].shape());
+      fail("layer '{}': '{}' is {} {}, but it was given {} {}{}", name(), original.node().name(),
+           original.dtype(), Shape(dims), given[place].dtype(), given[place].shape(),
+           layout_hint(given[place].shape(), Shape(dims)));
     }
   }
   const auto is_weight = [&](const Node& node) {

@@ -45,6 +45,36 @@ TEST_CASE("named outputs are predicted, frozen and served by name") {
   CHECK_THAT(error_of([&] { served.save_weights(folder / "weights"); }), says("only predicts"));
 }
 
+TEST_CASE("a frozen model is evaluated once it has a loss, and a graph with variables is not taken for one") {
+  gw::Sequential model({1}, {gw::Dense(1, {.initializer = gw::init::constant(2)})});
+  const gw::Dataset data{{"x", gw::Tensor::of<float>({2, 1}, {1, 2})},
+                         {"y", gw::Tensor::of<float>({2}, {2, 7})}};
+  const gw::Graph frozen = model.freeze();
+  for (gw::Model one : {gw::Model(model), gw::Model::from_frozen(frozen)}) {
+    one.compile(gw::loss::mean_squared_error(), {gw::metric::mean_absolute_error()});
+    CHECK(one.evaluate(data) == gw::Scores{{"loss", 4.5}, {gw::metric::mean_absolute_error().name, 1.5}});
+    CHECK_THAT(error_of([&] { one.fit(data); }), says("needs an optimizer") || says("Pretrained"));
+  }
+  CHECK((frozen.inputs().size() == 1 && frozen.outputs().size() == 1));
+  CHECK_THAT(error_of([&] { gw::Model::from_frozen(model.graph()); }), says("freeze it first"));
+}
+
+TEST_CASE("a column of the wrong shape gets the remedy that fits") {
+  const auto problem = [](const gw::Shape& wanted, const gw::Shape& given) {
+    const gw::Graph g;
+    gw::relu(gw::placeholder(g, "x", wanted));
+    return error_of([&] { gw::Model::from_frozen(g).predict(gw::Tensor(gw::DType::float32, given)); });
+  };
+  CHECK_THAT(problem({gw::any, 3, 8, 6}, {2, 8, 6, 3}), says("{0, 3, 1, 2}"));
+  CHECK_THAT(problem({gw::any, 8, 6, 3}, {2, 3, 8, 6}), says("{0, 2, 3, 1}"));
+  CHECK_THAT(problem({gw::any, 8, 6, 3}, {8, 6, 3}), says("a first axis of size 1"));
+  CHECK_THAT(problem({1, 5}, {4, 5}), says("give the batch size 1"));
+  gw::Sequential model({1}, {gw::Dense(3)});
+  model.compile(gw::loss::categorical_cross_entropy());
+  const gw::Tensor two(gw::DType::float32, {2});
+  CHECK_THAT(error_of([&] { model.evaluate({{"x", two}, {"y", two}}); }), says("take sparse_categorical"));
+}
+
 TEST_CASE("rows are weighted by a column, which only training must have") {
   gw::Model model = two_headed();
   model.compile_outputs(gw::SGD(), {{.output = "minus",

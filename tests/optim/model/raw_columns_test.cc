@@ -143,6 +143,17 @@ TEST_CASE("a frozen model keeps its encoder, whichever of the inputs it reads") 
   CHECK(gw::Model::from_frozen(model.freeze()).predict(data).to_vector<int>() == std::vector{3, 2, 2, 0});
 }
 
+TEST_CASE("predicting passes over blank targets, and warns once of a category in another spelling") {
+  const gw::Encoder encoder(table_of("n,sex,kind\n1,female,a\n2,male,b\n"), {.targets = {"kind"}});
+  const gw::Sequential model(encoder, {gw::Dense(2)});
+  const CapturedWarnings warnings;
+  CHECK(model.predict(table_of("n,sex,kind\n1,male,\n2,other,?\n")).shape() == gw::Shape{2, 2});
+  CHECK(warnings.messages.empty());
+  for (int time = 0; time < 2; ++time) model.predict(table_of("n,sex\n1,Female\n2,MALE\n"));
+  REQUIRE(warnings.messages.size() == 1);
+  CHECK_THAT(warnings.messages[0], says("'Female'") && says("looks like 'female'"));
+}
+
 TEST_CASE("categories that look like numbers with a unit, or like one another, are a warning") {
   const auto warning = [](const std::string& cells, const gw::EncoderOptions& options = {}) {
     const gw::Dataset data = table_of("a\n" + cells);

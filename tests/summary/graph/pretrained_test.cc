@@ -56,11 +56,18 @@ TEST_CASE("a pretrained layer stays as it is while it is frozen, and trains once
   };
   CHECK(changed_after_fit() == 0);
   backbone.set_trainable(true);
+  {
+    const CapturedWarnings warnings;
+    model.fit(data, {.verbose = false});
+    CHECK_THAT(warnings.messages.at(0), says("thawed since compile()"));
+  }
   CHECK(changed_after_fit() == 4);
   CHECK_THAT(error_of([&] {
                gw::Sequential({2, 5, 5}, {gw::Pretrained(original.freeze())});
              }),
-             says("float32 [?, 5, 5, 2], but it was given"));
+             says("float32 [?, 5, 5, 2], but it was given") && says("{0, 2, 3, 1}"));
+  const gw::Sequential headless({5, 5, 2}, {gw::Pretrained(path, {.include_top = false})});
+  CHECK(headless.output().shape() == gw::Shape{gw::any, 100});
 }
 
 TEST_CASE("a pretrained layer frees a fixed batch size, and knows the width that a reshape hides") {

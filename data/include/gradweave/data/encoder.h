@@ -52,6 +52,8 @@ class Encoder {
   /// The inputs, then the targets that `raw` has, and then the ignored columns that it has. Columns are found
   /// by name, in either letter case. The work is done batch by batch.
   Dataset operator()(const Dataset& raw) const;
+  /// The same for predicting, whatever the targets' columns hold.
+  Dataset without_targets(const Dataset& raw) const;
 
   const std::vector<std::string>& targets() const;
   /// What each number stands for in a category, a text or a target of words. Its size is the number of rows

@@ -8,7 +8,6 @@
 #include "text/text.h"
 
 namespace gradweave {
-namespace {
 
 std::string plain_spelling(std::string_view word) {
   if (const std::optional<CellNumber> number = parse_number(word, '.'))
@@ -26,6 +25,8 @@ std::string plain_spelling(std::string_view word) {
   }
   return lower_case(plain);
 }
+
+namespace {
 
 /// U+0300 to U+033F, which has the usual ones.
 constexpr char accent_lead = '\xCC';

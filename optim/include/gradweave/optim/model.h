@@ -45,8 +45,8 @@ class Model {
       const std::vector<Output>& inputs,
       const std::function<std::vector<NamedTensor>(const std::vector<Output>& inputs)>& network,
       const SessionOptions& options = {});
-  /// A model that only predicts, from what `freeze` or `import_graph` gave. It has the Encoder that the graph
-  /// was frozen with.
+  /// A model that cannot be trained, from what `freeze` or `import_graph` gave. It has the Encoder that the
+  /// graph was frozen with.
   static Model from_frozen(const Graph& graph, const SessionOptions& options = {});
 
   /// Adds the loss, the metrics and the training step to the graph. Call it again after freezing or thawing
@@ -56,7 +56,9 @@ class Model {
   /// options. Both start from the weights of rank 0, which alone prints, logs and saves.
   void compile(const Optimizer& optimizer, const Loss& loss, const std::vector<Metric>& metrics = {},
                MinimizeOptions options = {});
-  /// The same in full. "loss" is the weighted sum of the objectives' losses, and of those that layers add.
+  /// For `evaluate` alone, as of a frozen model, whose graph then gains the nodes of these scores.
+  void compile(const Loss& loss, const std::vector<Metric>& metrics = {});
+  /// `compile` in full. "loss" is the weighted sum of the objectives' losses, and of those that layers add.
   /// With several objectives, their scores are named after their outputs: "price_loss", "sold_auc". With
   /// none, the data needs no targets.
   void compile_outputs(const Optimizer& optimizer, const std::vector<Objective>& objectives,

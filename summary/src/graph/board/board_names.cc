@@ -36,6 +36,9 @@ std::map<std::string, bool> survey_scopes(const std::vector<std::string>& names,
 
 void tidy_first_screen(const std::vector<Node>& nodes, std::vector<std::string>& names) {
   constexpr ptrdiff_t crowd = 8;
+  // Our own exports have a layer's nodes there, and its weights outside.
+  constexpr std::string_view inference = "inference/";
+  for (std::string& name : names) name.erase(0, name.starts_with(inference) ? inference.size() : 0);
   const std::vector<bool> is_learned = mark_learned(nodes);
   std::map<std::string, bool> scopes = survey_scopes(names, is_learned);
   if (scopes.size() == 1) {
