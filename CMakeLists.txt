@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(gradweave VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "A minimal deep-learning framework with graph logging built in")
+project(gradweave VERSION 0.2.0 LANGUAGES CXX
+        DESCRIPTION "Train, fine-tune and serve neural networks on a CPU")
 
 option(GRADWEAVE_BUILD_APPS "Build the demos, the command and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(GRADWEAVE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -1,6 +1,6 @@
 # A folder holds programs that were written against one release, and files that it stored. Nothing in it is ever
 # edited: if one of these tests fails, the library has broken its promise.
-foreach(release IN ITEMS 0.1.0)
+foreach(release IN ITEMS 0.1.0 0.2.0)
   set(folder ${CMAKE_CURRENT_SOURCE_DIR}/${release})
   file(GLOB sources ${folder}/*.cc)
   foreach(source IN LISTS sources)
