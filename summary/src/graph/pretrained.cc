@@ -67,7 +67,7 @@ Output input_of_top(const Output& output) {
   for (const Node& node : output.graph().nodes())
     follows_data[node.id()] = is_op(node, {"Placeholder"}) || (!is_op(node, {"Shape"}) && latest_input(node));
   for (Output tensor = output; tensor; tensor = latest_input(tensor.node())) {
-    const Node node = tensor.node();
+    const Node& node = tensor.node();
     if (is_op(node, {"Conv2D", "MatMul", "BatchMatMul", "BatchMatMulV2"}) && latest_input(node))
       return latest_input(node);
   }

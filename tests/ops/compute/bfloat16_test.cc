@@ -30,8 +30,8 @@ bool has_bfloat16() {
 
 /// The result and its gradients for the incoming one that is the last input. Each is one product of inputs,
 /// so where those are bfloat16 numbers, nothing is rounded.
-std::string check_layer(const std::function<gw::Output(const Outputs&)>& layer,
-                        const std::vector<gw::Shape>& shapes, Dice& dice) {
+std::string check_rounded(const std::function<gw::Output(const Outputs&)>& layer,
+                          const std::vector<gw::Shape>& shapes, Dice& dice) {
   std::vector<gw::Tensor> inputs;
   for (const gw::Shape& shape : shapes) inputs.push_back(rounded(dice.tensor(shape)));
   const gw::Shape result =
@@ -78,11 +78,11 @@ TEST_CASE("products in bfloat16 are right, with the same bits on any team") {
                             : std::array{dice.between(1, 70), dice.between(1, 140), dice.between(1, 70)};
     const gw::MatMulOptions flips{dice.one_in(2), dice.one_in(2)};
     CAPTURE(seed, rows, columns, depth);
-    check_layer([&](const Outputs& in) { return gw::matmul(in[0], in[1], flips) + in[2]; },
-                {flips.transpose_a ? gw::Shape{depth, rows} : gw::Shape{rows, depth},
-                 flips.transpose_b ? gw::Shape{columns, depth} : gw::Shape{depth, columns},
-                 {columns}},
-                dice);
+    check_rounded([&](const Outputs& in) { return gw::matmul(in[0], in[1], flips) + in[2]; },
+                  {flips.transpose_a ? gw::Shape{depth, rows} : gw::Shape{rows, depth},
+                   flips.transpose_b ? gw::Shape{columns, depth} : gw::Shape{depth, columns},
+                   {columns}},
+                  dice);
   }
 }
 
@@ -98,11 +98,12 @@ TEST_CASE("convolutions in bfloat16 are right, with the same bits on any team") 
                                   dice.one_in(3) ? gw::Padding::valid : gw::Padding::same, is_dilated ? 2 : 1,
                                   groups};
     CAPTURE(seed);
-    kernels += check_layer([&](const Outputs& in) { return gw::conv2d(in[0], in[1], options) + in[2]; },
-                           {{dice.between(1, 3), dice.between(5, 12), dice.between(7, 13), groups * channels},
-                            {dice.between(1, 3), dice.between(3, 4), channels, groups * filters},
-                            {groups * filters}},
-                           dice);
+    kernels +=
+        check_rounded([&](const Outputs& in) { return gw::conv2d(in[0], in[1], options) + in[2]; },
+                      {{dice.between(1, 3), dice.between(5, 12), dice.between(7, 13), groups * channels},
+                       {dice.between(1, 3), dice.between(3, 4), channels, groups * filters},
+                       {groups * filters}},
+                      dice);
   }
   CHECK_THAT(kernels, says("Bf16DirectConv+Bias") && says("Bf16DirectConvGradients"));
 }
