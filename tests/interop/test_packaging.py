@@ -208,7 +208,7 @@ def test_fetch_content_and_add_subdirectory(user):
     call(*git, "init", "--initial-branch=main")
     call(*git, "add", ".")
     call(*git, "commit", "--message=Copy the working tree")
-    # Unoptimised and with one variant of the kernels, it builds in a third of the time.
+    # Unoptimised and with one variant of the kernels, it builds sooner.
     quickly = ("-DCMAKE_BUILD_TYPE=None", "-DGRADWEAVE_KERNELS=baseline")
     user.run(user.build_with_cmake(FETCH.format(url=repository.as_uri()), *quickly))
 
@@ -219,7 +219,9 @@ def test_fetch_content_and_add_subdirectory(user):
     call("cmake", user.folder / "build", "-DCMAKE_BUILD_TYPE=", "-UGRADWEAVE_KERNELS")
     commands = call("ninja", "-C", user.folder / "build", "-t", "commands").splitlines()
     compilations = [command for command in commands if " -c " in command and "gradweave-src" in command]
-    assert [command[-11:] for command in compilations if " -O2 " not in command] == ["/example.cc"]
+    assert [command[-11:] for command in compilations if not re.search(" -O[2s] ", command)] == [
+        "/example.cc"
+    ]
     assert any("-march=x86-64-v4" in command for command in compilations) == (platform.machine() == "x86_64")
     assert [command for command in commands if re.search(r"gradweave-src/(tests|apps)/", command)] == []
     [own] = [command for command in commands if command.endswith("example.cc")]

@@ -39,7 +39,7 @@ def test_the_commands_print_what_the_page_says(program, tables, tmp_path):
 
     command("freeze runs/titanic --checkpoint runs/titanic --out logged.pb")
     assert command("graph logged.pb") == command("graph titanic.pb")
-    np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(64, 8)))
+    np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(64, 9)))
     command("quantize titanic.pb --feed encoded=rows.npy --tolerance 1 --out small.onnx")
     real, small = (
         json.loads(command(f"graph {file} --json"))["scopes"][0]["parameters"]

@@ -110,8 +110,9 @@ def table(results):
             ] += 1
     tested = {op.strip("`") for op, _ in refused}
     source = "".join(path.read_text() for path in (ROOT / "summary/src/graph/onnx/lowerings").rglob("*.cc"))
+    lowered = set(re.findall(r'(?<=[{ ])"(\w+)"(?=[,}])', source))
     for schema in onnx.defs.get_all_schemas():
-        if not schema.domain and schema.name not in tested and f'{{"{schema.name}",' not in source:
+        if not schema.domain and schema.name not in tested | lowered:
             refused[f"`{schema.name}`", "The whole op"] = 0
     rows = "".join(f"| {op} | {reason} | {count} |\n" for (op, reason), count in sorted(refused.items()))
     return (
