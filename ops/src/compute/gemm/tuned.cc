@@ -9,6 +9,7 @@
 
 #include "compute/gemm/gemm.h"
 #include "compute/isa.h"
+#include "compute/strided_view.h"
 #include "core/workers.h"
 
 namespace gradweave {
@@ -241,7 +242,9 @@ Prepacking pack_weights(const GemmShape& shape, const RealFormat& format) {
   const int64_t words = format.words(shape.depth);
   const Kernel pack{[&format, words, depth = shape.depth, columns = shape.columns,
                      transposed = shape.transpose_b](const Buffers& data) {
-    parallel_ranges(columns, widest_block, [&](int64_t begin, int64_t end, int) {
+    const int64_t share = ceil_div(grain_for_team(2 * elements_per_task), std::max<int64_t>(depth, 1));
+    const int64_t grain = std::min(round_up(share, kernel_table().tuned.panel), widest_block);
+    parallel_ranges(columns, grain, [&](int64_t begin, int64_t end, int) {
       format.pack(
           {data.in<float>(0) + begin * (transposed ? depth : 1), transposed ? depth : columns, transposed},
           depth, end - begin, data.out<float>() + begin * words);
