@@ -1,3 +1,4 @@
+find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 
 add_executable(gradweave_bench
@@ -13,4 +14,4 @@ add_executable(gradweave_bench
   workloads.cc)
 gradweave_configure(gradweave_bench)
 set_property(SOURCE peak.cc PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast -Wno-psabi)
-target_link_libraries(gradweave_bench PRIVATE gradweave_demo_support CLI11::CLI11 Threads::Threads)
+target_link_libraries(gradweave_bench PRIVATE gradweave_demo_support CLI11::CLI11 PNG::PNG Threads::Threads)

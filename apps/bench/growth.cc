@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <gradweave/gradweave.h>
+#include <png.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,6 +53,51 @@ void write_events(const fs::path& path, int64_t points) {
   for (int64_t point = 0; point < points; ++point) writer.scalar(std::to_string(point % 10), 1, point / 10);
 }
 
+void write_safetensors_file(const fs::path& path, int64_t count) {
+  std::map<std::string, Tensor> tensors;
+  for (int64_t index = 0; index < count; ++index)
+    tensors[std::to_string(index)] = Tensor(DType::float32, {100, 100});
+  write_safetensors(path, tensors);
+}
+
+void read_every_tensor(const fs::path& path) {
+  const Checkpoint checkpoint(path);
+  std::vector<Tensor> tensors;
+  for (const CheckpointEntry& entry : checkpoint.entries()) tensors.push_back(checkpoint.read(entry.key));
+}
+
+/// The vocabulary grows with the rows.
+void write_texts(const fs::path& path, int64_t rows) {
+  std::ofstream file(path);
+  file << "size,kind,text\n";
+  for (int64_t row = 0; row < rows; ++row) {
+    file << row % 1000 << ",k" << row % 20 << ',';
+    for (int64_t word = 1; word <= 10; ++word) file << 'w' << row / word << (word == 10 ? '\n' : ' ');
+  }
+}
+
+void read_every_batch(const Dataset& data) {
+  BatchStream batches(data, {.size = 100});
+  for (int64_t left = batches.batches_per_epoch(); left > 0; --left) batches.next_batch();
+}
+
+void encode_texts(const fs::path& path) {
+  const Dataset raw = read_csv(path).dataset();
+  read_every_batch(Encoder(raw, {.texts = {"text"}})(raw));
+}
+
+void write_pictures(const fs::path& path, int64_t count) {
+  for (int64_t index = 0; index < count; ++index) {
+    const fs::path folder = path / std::to_string(index % 10);
+    fs::create_directories(folder);
+    png_image image{.version = PNG_IMAGE_VERSION, .width = 28, .height = 28, .format = PNG_FORMAT_GRAY};
+    const std::vector<uint8_t> greys(pixels, static_cast<uint8_t>(index));
+    const fs::path file = folder / fmt::format("{}.png", index);
+    if (png_image_write_to_file(&image, file.c_str(), 0, greys.data(), 0, nullptr) == 0)
+      throw Error(image.message);
+  }
+}
+
 void write_graph(const fs::path& path, int64_t nodes) {
   const Graph graph;
   const Output x = placeholder(graph, "x", {8});
@@ -79,8 +125,13 @@ const Subject subjects[] = {
        table.columns(table.names());
      }},
     {"checkpoint", 1000, write_checkpoint, read_checkpoint},
+    {"safetensors", 1000, write_safetensors_file, read_every_tensor},
+    {"encoder", 100'000, write_texts, encode_texts},
+    {"pictures", 10'000, write_pictures,
+     [](const fs::path& path) { read_every_batch(read_picture_folder(path, {.channels = 1}).data); }},
     {"events", 500'000, write_events, [](const fs::path& path) { summary::read_runs(path); }},
     {"graph", 20'000, write_graph, run_graph},
+    {"onnx", 20'000, write_graph, run_graph},
 };
 
 struct Cost {
@@ -108,8 +159,9 @@ Cost cost_of(const std::function<void()>& work) {
 }  // namespace
 
 void report_growth() {
-  const fs::path path = fs::temp_directory_path() / fmt::format("gradweave-growth-{}", getpid());
   for (const Subject& subject : subjects) {
+    const fs::path path =
+        fs::temp_directory_path() / fmt::format("gradweave-growth-{}.{}", getpid(), subject.name);
     for (const int64_t count : {subject.usual_count, 10 * subject.usual_count}) {
       cost_of([&] { subject.write(path, count); });
       std::array<Cost, 5> costs{};

@@ -1,10 +1,6 @@
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
-find_package(Protobuf CONFIG QUIET)
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf REQUIRED)
-endif()
 
 # Objects, so that no_checksums.cc goes before the libraries.
 add_library(gradweave_fuzz_readers OBJECT

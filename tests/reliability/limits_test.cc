@@ -1,52 +1,15 @@
 // Past a limit the refusal is quick and names the limit. Below it, nothing takes quadratic time or memory.
 #include <gradweave/gradweave.h>
-#include <sys/resource.h>
-#include <unistd.h>
 #include <zlib.h>
 
-#include <ctime>
-
+#include "cap.h"
 #include "events/records.h"
-#include "files.h"
 #include "graph/graph_text.h"
 
 namespace {
 
 using gw::DType;
 using gw::Output;
-
-/// While it lives, the process cannot map more than `megabytes` anew, and dies after `seconds` more of
-/// processor time.
-class Cap {
- public:
-  Cap(rlim_t megabytes, rlim_t seconds) {
-    rlim_t pages = 0;
-    std::ifstream("/proc/self/statm") >> pages;
-    lower(RLIMIT_AS, pages * getpagesize() + (megabytes << 20));
-    lower(RLIMIT_CPU, std::clock() / CLOCKS_PER_SEC + 1 + seconds);
-  }
-  Cap(const Cap&) = delete;
-  Cap& operator=(const Cap&) = delete;
-  ~Cap() {
-    for (const auto& [resource, old] : saved_) setrlimit(resource, &old);
-  }
-
- private:
-  void lower(decltype(RLIMIT_AS) resource, rlim_t value) {
-    rlimit& old = saved_[resource];
-    getrlimit(resource, &old);
-    const rlimit lowered{std::min(value, old.rlim_max), old.rlim_max};
-    REQUIRE(setrlimit(resource, &lowered) == 0);
-  }
-
-  std::map<decltype(RLIMIT_AS), rlimit> saved_;
-};
-
-template <class Action>
-std::string capped_error(const Action& action) {
-  const Cap cap(400, 20);
-  return error_of(action);
-}
 
 /// A gzip file of `head` and then so many MiB of the digit 1.
 fs::path write_packed(const TempFolder& folder, const std::string& head, int megabytes) {
@@ -60,17 +23,6 @@ fs::path write_packed(const TempFolder& folder, const std::string& head, int meg
   const std::string megabyte = packed(std::string(1 << 20, '1'));
   for (int count = 0; count < megabytes; ++count) bytes += megabyte;
   return folder.write("packed.gz", bytes);
-}
-
-/// A file that begins with `head`, and whose other bytes take no room on the disk.
-fs::path write_hollow(const TempFolder& folder, const std::string& name, const std::string& head,
-                      uint64_t size) {
-  fs::resize_file(folder.write(name, head), size);
-  return folder / name;
-}
-
-std::string run_error(const Output& output) {
-  return capped_error([&] { gw::Session(output.graph(), {.threads = 1}).run(output.node()); });
 }
 
 }  // namespace
@@ -170,6 +122,62 @@ TEST_CASE("a record that is too large is refused before it is read") {
              says("tfevents") && says("Limits::record_bytes"));
   CHECK_THAT(capped_error([&] { gw::import_graph("/dev/zero"); }),
              says("/dev/zero") && says("Limits::record_bytes"));
+}
+
+TEST_CASE("a safetensors header or index is refused before it fills the memory") {
+  const TempFolder folder;
+  const auto error_for = [](const fs::path& path) {
+    return capped_error([&] { const gw::Checkpoint opened(path); });
+  };
+  const auto length = [](uint64_t bytes) {
+    return std::string(reinterpret_cast<char*>(&bytes), sizeof bytes);
+  };
+  constexpr uint64_t large = uint64_t{1} << 30;
+  CHECK_THAT(error_for(write_hollow(folder, "a.safetensors", length(large), 8 + large)),
+             says("at most 100000000"));
+  CHECK_THAT(error_for(write_hollow(folder, "a.index.json", "{", large)), says("at most 100000000"));
+  const std::string nested = "{\"a\":" + std::string(40 << 20, '[') + std::string(40 << 20, ']') + "}";
+  CHECK_THAT(error_for(folder.write("b.safetensors", length(nested.size()) + nested)),
+             says("more than 8 deep"));
+}
+
+TEST_CASE("a picture is refused for the pixels that it announces, and for its passes") {
+  using namespace std::string_literals;
+  const TempFolder folder;
+  // A progressive grey JPEG, whose scans all set the mean of the first block.
+  const auto error_for = [&](const std::string& side, int scans) {
+    std::string bytes = "\xFF\xD8\xFF\xDB\0\x43\0"s + std::string(64, 1) + "\xFF\xC2\0\x0B\x08"s + side +
+                        side + "\1\1\x11\0\xFF\xC4\0\x14\0\1"s + std::string(16, 0);
+    for (int scan = 0; scan < scans; ++scan) bytes += "\xFF\xDA\0\x08\1\1\0\0\0\0\x7F"s;
+    return capped_error([&] { gw::read_picture(folder.write("a.jpg", bytes + "\xFF\xD9")); });
+  };
+  CHECK(error_for("\0\x08"s, 500) == "(no error)");
+  CHECK_THAT(error_for("\0\x08"s, 501), says("more than 500 scans"));
+  CHECK_THAT(error_for("\xEA\x60", 1), says("60000 x 60000 pixels, which is more than max_pixels"));
+}
+
+TEST_CASE("a loop is refused for its steps, its rows and its depth") {
+  const gw::Graph g;
+  const Output zero = gw::constant(g, gw::Tensor::scalar(0.0F));
+  const auto repeated = [&](int64_t steps, const Output& row) {
+    const auto body = [&](const std::vector<Output>& state, const std::vector<Output>&) {
+      return gw::ScanStep{{state[0] + 1}, {row + state[0]}};
+    };
+    return gw::scan(body, {zero}, {}, {.steps = gw::constant(g, gw::Tensor::scalar(steps))});
+  };
+  const TemporaryLimits limits({.run_bytes = 1 << 30, .loop_steps = int64_t{1} << 40});
+  CHECK_THAT(run_error(repeated(int64_t{1} << 41, zero).state[0]), says("Limits::loop_steps"));
+  CHECK_THAT(run_error(gw::reduce_sum(repeated(1 << 20, gw::fill(g, {1024}, 1)).stacked[0])),
+             says("Limits::run_bytes"));
+
+  const Output yes = gw::less(gw::variable(g, "v", {}, gw::init::zeros()), 1);
+  const std::function<Output(int)> nested = [&](int depth) {
+    if (depth == 0) return zero + 1;
+    return gw::cond(
+        yes, [&] { return std::vector{nested(depth - 1)}; }, [&] { return std::vector{zero}; })[0];
+  };
+  CHECK(run_error(nested(64)) == "(no error)");
+  CHECK_THAT(run_error(nested(65)), says("nest more than 64 deep"));
 }
 
 // Quadratic growth would take gigabytes or minutes for each of these.

@@ -105,6 +105,7 @@ std::vector<Tensor> StagedRun::loop(const detail::NodeRecord& node, const Contro
     return value && value.item<bool>();
   };
   const int64_t certain_steps = is_true(1) && is_true(layout.results) ? steps : any;
+  if (certain_steps > 0) check_limit(&Limits::loop_steps, steps, "a loop of {} steps", steps);
   std::vector<detail::Edge> fetches(&node.inputs[layout.results], &node.inputs[layout.results] + 1 + states);
   std::map<size_t, RowStack> stacks;
   for (const size_t output : wanted) {

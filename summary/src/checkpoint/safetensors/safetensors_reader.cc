@@ -27,19 +27,19 @@ SafetensorsPart part_at(const fs::path& path) {
   return path.extension() == ".json" ? SafetensorsPart::index : SafetensorsPart::none;
 }
 
-/// Copies and comparisons of JSON recurse, so its depth is bounded.
-json parse_shallow(const std::string& text) {
+/// Parsed JSON takes many times its size, and copies of it recurse, so its size and depth are checked first.
+json read_json(const InputFile& file, uint64_t offset, uint64_t length) {
+  // The format's own limit for a header.
+  constexpr uint64_t longest = 100'000'000;
   constexpr int deepest = 8;
-  json parsed = json::parse(text);
-  std::vector<std::pair<const json*, int>> pending{{&parsed, 0}};
-  while (!pending.empty()) {
-    const auto [value, depth] = pending.back();
-    pending.pop_back();
+  if (length > longest) fail("it claims {} bytes of JSON, and may have at most {}", length, longest);
+  check_limit(&Limits::record_bytes, length, "a header of {} bytes", length);
+  const std::string text = file.read(offset, length);
+  std::ignore = json::parse(text, [&](int depth, json::parse_event_t, json&) {
     if (depth > deepest) fail("its JSON nests more than {} deep", deepest);
-    for (auto inner = value->begin(); value->is_structured() && inner != value->end(); ++inner)
-      pending.emplace_back(&*inner, depth + 1);
-  }
-  return parsed;
+    return false;
+  });
+  return json::parse(text);
 }
 
 std::vector<int64_t> sizes_in(const json& list) {
@@ -100,14 +100,10 @@ class SafetensorsReader : public detail::CheckpointReader {
   };
 
   static std::map<std::string, Stored> read_header(const fs::path& path) {
-    // The format's own limit.
-    constexpr uint64_t longest_header = 100'000'000;
     const auto file = std::make_shared<const InputFile>(path);
     uint64_t length = 0;
     file->read(0, &length, sizeof length);
-    if (length > longest_header) fail("it claims a header of {} bytes", length);
-    check_limit(&Limits::record_bytes, length, "a header of {} bytes", length);
-    const json header = parse_shallow(file->read(sizeof length, length));
+    const json header = read_json(*file, sizeof length, length);
     const uint64_t start = sizeof length + length;
     std::map<std::string, Stored> tensors;
     std::vector<std::vector<int64_t>> ranges;
@@ -136,7 +132,8 @@ class SafetensorsReader : public detail::CheckpointReader {
   }
 
   void read_shards(const fs::path& path) {
-    const json index = parse_shallow(read_file(path));
+    const InputFile file(path);
+    const json index = read_json(file, 0, file.size());
     std::map<std::string, std::map<std::string, Stored>> shards;
     for (const auto& [key, listed] : index.at("weight_map").get_ref<const json::object_t&>()) {
       const auto name = listed.get<std::string>();
