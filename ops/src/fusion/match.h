@@ -48,6 +48,13 @@ inline bool is_product(const plan::Step& step) {
   return is_op(step, "MatMul") || is_op(step, "BatchMatMul") || is_op(step, "BatchMatMulV2");
 }
 
+/// Without negative axes.
+inline std::vector<int64_t> order_of(const plan::Step& transpose) {
+  std::vector<int64_t> order = transpose.inputs[1].constant().to_vector<int64_t>();
+  for (int64_t& axis : order) axis += axis < 0 ? std::ssize(order) : 0;
+  return order;
+}
+
 /// Whether broadcasting gives each of `width` columns one element of the value.
 inline bool is_per_column(const plan::Value& value, int64_t width) {
   return value.shape.rank() > 0 && value.shape[-1] == width && value.shape.size() == width;

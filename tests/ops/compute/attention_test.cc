@@ -102,3 +102,13 @@ TEST_CASE("attention is found with PyTorch's guard against a query that sees no 
       check_tuned(model, {dice.tensor({2, 7, 8}), dice.tensor({2, 9, 8}), dice.tensor({2, 9, 5})});
   CHECK_THAT(kernels, says(hides_all ? "Attention " : "AttentionGradients") && !says("Softmax"));
 }
+
+TEST_CASE("weights may mix values of any width in the other direction too") {
+  const Model model = [](const std::vector<gw::Output>& in) {
+    const gw::Output p = gw::softmax(gw::matmul(in[0], in[1], {.transpose_b = true}));
+    return std::vector{gw::matmul(p, in[2]), gw::matmul(p, in[3], {.transpose_a = true})};
+  };
+  Dice dice(6);
+  check_tuned(model, {dice.tensor({2, 9, 4}), dice.tensor({2, 11, 4}), dice.tensor({2, 11, 8}),
+                      dice.tensor({2, 9, GENERATE(3, 8, 13)})});
+}

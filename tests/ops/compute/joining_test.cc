@@ -30,3 +30,12 @@ TEST_CASE("tensors are joined and split by several tasks, however few rows they 
     CHECK(is_back);
   }
 }
+
+TEST_CASE("the columns of a stack of one tensor can be summed") {
+  Dice dice(2);
+  check_tuned(
+      [](const auto& in) {
+        return std::vector{gw::reduce_sum(gw::stack({gw::relu(in[0])}), {0, 1})};
+      },
+      {dice.tensor({4, 3})});
+}

@@ -15,12 +15,6 @@ using plan::Step;
 using plan::Value;
 using ViewAxes = std::vector<StridedView::Axis>;
 
-Dims order_of(const Step& transpose) {
-  Dims order = transpose.inputs[1].constant().to_vector<int64_t>();
-  for (int64_t& axis : order) axis = resolve_axis(axis, static_cast<int>(order.size()));
-  return order;
-}
-
 /// `axes` end with a matrix's two, and the others are broadcast to `batch`.
 MatrixBatch matrices(ViewAxes axes, bool transposed, const Shape& batch) {
   axes.insert(axes.begin(), batch.rank() + 2 - axes.size(), {1, 0});
@@ -133,22 +127,21 @@ void fuse_attention(plan::Rewriter& rewriter) {
                             found->v.value.step->kind != plan::StepKind::compute))
     return;
 
-  const auto width = [](const Factor& factor) { return factor.value.shape[factor.transposed ? -2 : -1]; };
   std::vector<Value> inputs;
   // The short sums of narrow heads do not repay the rounding.
   constexpr int64_t least_rounded_width = 32;
   const RealFormat& wanted = real_format(rewriter.precision);
   Attention attention{scores[-2],
                       scores[-1],
-                      width(found->q),
-                      width(found->v),
+                      found->q.width(),
+                      found->v.width(),
                       static_cast<float>(found->scale),
                       read_factor(found->q, batch, inputs),
                       read_factor(found->k, batch, inputs),
                       read_factor(found->v, batch, inputs),
                       std::nullopt,
                       found->zeroes_nan,
-                      width(found->q) >= least_rounded_width ? &wanted : &real_format()};
+                      found->q.width() >= least_rounded_width ? &wanted : &real_format()};
   const Value mask = found->subtracts_mask ? add_op(rewriter, "Neg", {found->mask}) : found->mask;
   const auto with_mask = [&](std::vector<Value>& sources) {
     if (mask) attention.mask = read_mask(rewriter, mask, batch, sources);

@@ -155,6 +155,7 @@ std::optional<AttentionPattern> AttentionPattern::find(Step& scores) {
   }
   if (!found.result.value || (!others.empty() && !find_score_gradients(found, p, others)))
     return std::nullopt;
+  if (found.incoming.value && found.incoming.width() != found.v.width()) return std::nullopt;
 
   // One kernel gives all gradients, so none of its inputs may follow from one of them.
   const int latest =

@@ -13,6 +13,7 @@ struct Factor {
   bool transposed = false;
 
   Factor flipped() const { return {value, !transposed}; }
+  int64_t width() const { return value.shape[transposed ? -2 : -1]; }
   bool operator==(const Factor&) const = default;
 };
 

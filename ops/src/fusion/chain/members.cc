@@ -186,8 +186,9 @@ ChainMembers ChainMembers::find(Step& last) {
   found.steps.reserve(members.size());
   std::ranges::reverse(members);
   for (Step* member : members) {
-    // A later column sum has nothing to gain here unless it reads a member.
-    if (is_early(member) || contains(members, member->inputs[0].step)) found.steps.push_back(member);
+    // A later column sum has nothing to gain here unless it reads a member, and no member can read a join.
+    Step* source = member->inputs[0].step;
+    if (is_early(member) || (contains(members, source) && !is_join(*source))) found.steps.push_back(member);
   }
   for (size_t member = 0, count = found.steps.size(); member < count; ++member) {
     for (const Value& input : found.steps[member]->inputs) {

@@ -28,8 +28,7 @@ std::optional<int64_t> stride_within(const Shape& shape, const Shape& to) {
 std::optional<int64_t> stride_after(const Step& transpose, int64_t stride, int64_t size) {
   if (size == 1) return 1;
   const Shape &from = transpose.inputs[0].shape, &to = transpose.outputs[0].shape;
-  for (int place = 0; const int64_t given : transpose.inputs[1].constant().to_vector<int64_t>()) {
-    const int axis = resolve_axis(given, from.rank());
+  for (int place = 0; const int axis : order_of(transpose)) {
     ++place;
     if (from[axis] == size && count_between(from, axis + 1, from.rank()) == stride)
       return count_between(to, place, to.rank());

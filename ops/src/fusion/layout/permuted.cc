@@ -95,8 +95,7 @@ plan::Value transposed(plan::Rewriter& rewriter, const plan::Value& value, const
 /// Two transposes are one or none.
 void join_transposes(plan::Rewriter& rewriter) {
   plan::Step& step = *rewriter.step;
-  Dims order = step.inputs[1].constant().to_vector<int64_t>();
-  for (int64_t& axis : order) axis = resolve_axis(axis, static_cast<int>(order.size()));
+  const Dims order = order_of(step);
   if (keeps_elements_in_place(step.inputs[0].shape, order) || source_axes(step.inputs[0]))
     plan::Rewriter::replace(step.output(), transposed(rewriter, step.inputs[0], order, *step.attrs));
 }

@@ -112,7 +112,7 @@ void sink_transposes(plan::Rewriter& rewriter) {
   const Step& step = *rewriter.step;
   if (std::ranges::none_of(step.inputs, [](const Value& input) { return is_op(*input.step, "Transpose"); }))
     return;
-  const bool is_map = step.op->prepare == prepare_map && !is_one_of(step, {"BiasAdd", "Select"});
+  const bool is_map = step.op->prepare == prepare_map && step.type != "BiasAdd";
   const bool is_reduction = is_one_of(step, {"Sum", "Mean", "Max", "Min"});
   const bool is_strided = is_one_of(step, {"StridedSlice", "StridedSliceGrad"});
   if (!is_map && !is_reduction && !is_strided &&

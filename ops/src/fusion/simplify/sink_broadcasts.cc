@@ -19,7 +19,7 @@ bool is_broadcast(const plan::Value& value) {
 
 void sink_broadcasts(plan::Rewriter& rewriter) {
   plan::Step& step = *rewriter.step;
-  if (step.op->prepare != prepare_map || step.type == "BiasAdd" || step.type == "Select") return;
+  if (step.op->prepare != prepare_map || step.type == "BiasAdd") return;
   const Shape& shape = step.outputs[0].shape;
   if (shape.size() == 0 || std::ranges::none_of(step.inputs, is_broadcast)) return;
   std::vector<plan::Value> inputs;
