@@ -24,7 +24,11 @@ endfunction()
 # The same for the Catch2 program test_NAME, which CTest runs as NAME.
 function(gradweave_test name)
   gradweave_test_program(test_${name} ${ARGN} LINKS gradweave_test_support)
-  add_test(NAME ${name} COMMAND test_${name})
+  # qemu-user aborts if a forked child starts a thread.
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    set(filter ~[fork])
+  endif()
+  add_test(NAME ${name} COMMAND test_${name} ${filter})
 endfunction()
 
 # Each file of drivers/ is a program that tests/interop calls.

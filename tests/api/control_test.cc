@@ -134,3 +134,53 @@ TEST_CASE("an endless loop stops at the limit, which another thread may lower") 
   runner.join();
   CHECK_THAT(message, says("Limits::loop_steps is 1000"));
 }
+
+TEST_CASE("a variable that decides a shape is not read with its old value after a write") {
+  const gw::Graph g;
+  const gw::Variable n = gw::variable(g, "n", {1}, gw::init::constant(2), {.dtype = gw::DType::int32});
+  const gw::Output tiled = gw::tile(gw::constant(g, reals({7})), gw::Output(n)),
+                   raised = gw::assign_add(n, gw::ones_like(n));
+  const gw::Scope after = g.control_dependencies({raised.node()});
+  const gw::Output late = gw::identity(n);
+  gw::Session session(g);
+  CHECK_THAT(error_of([&] { session.run(tiled, late); }), says("read the result of the write"));
+  const auto [values, count] = session.run(tiled, raised);
+  CHECK(values.size() == 2);
+  CHECK(count.item<int>() == 3);
+}
+
+TEST_CASE("a tensor inside a body is not fed in vain") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {}), limit = gw::constant(g, gw::Tensor::scalar(1));
+  const gw::Output outside = gw::placeholder_with_default(gw::Operand(1).like(x), "outside");
+  gw::Output inside;
+  const auto scaled = [&](const gw::Output& state) {
+    inside = gw::placeholder_with_default(gw::Operand(1).like(x), "inside");
+    return state * inside * outside;
+  };
+  const gw::Output y = count_up_to(
+      limit, [&](const gw::Output& state) { return count_up_to(limit, scaled, state)[1]; }, x)[1];
+  gw::Session session(g);
+  CHECK(session.run({{x, 2}, {outside, 10}}, y).item<float>() == 20);
+  CHECK_THAT(error_of([&] { session.run({{x, 2}, {inside, 10}}, y); }), says("inside': it cannot be fed"));
+}
+
+TEST_CASE("a loop can give a variable its initial value") {
+  const gw::Graph g;
+  const gw::Output power = count_up_to(
+      gw::constant(g, gw::Tensor::scalar(3)), [](const gw::Output& x) { return 2 * x; },
+      gw::constant(g, reals({1})))[1];
+  CHECK(gw::Session(g).value(gw::variable(g, "v", {1}, gw::init::from(power))).item<float>() == 8);
+}
+
+TEST_CASE("a mask that is fed must be as long as what it picks from") {
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any}), signs = gw::placeholder(g, "signs", {gw::any});
+  const gw::Output picked = gw::boolean_mask(x, gw::greater(signs, 0));
+  gw::Session session(g);
+  CHECK(session.run({{x, reals({1, 2})}, {signs, reals({-1, 1})}}, picked).item<float>() == 2);
+  CHECK_THAT(error_of([&] {
+               session.run({{x, reals({1, 2, 3})}, {signs, reals({-1, 1})}}, picked);
+             }),
+             says("same_shape"));
+}

@@ -141,3 +141,18 @@ TEST_CASE("large initial values are in neither the event file nor the .meta file
   gw::restore(session, gw::Checkpoint(prefix));
   CHECK(session.run(loaded.tensor("sum")).item<float>() == 3);
 }
+
+TEST_CASE("a constant that is kept only transposed comes back after its first graph is gone") {
+  gw::Tensor table(gw::DType::float32, {512, 512});
+  table.values<float>()[3] = 7;
+  gw::Graph frozen;
+  {
+    const gw::Graph g;
+    const gw::Output ids = gw::placeholder(g, "ids", {}, gw::DType::int32);
+    const gw::Output y = gw::gather(gw::transpose(gw::constant(g, table.clone()), {1, 0}), ids, 0, "y");
+    gw::Session session(g);
+    session.run({{ids, 0}}, y);
+    frozen = gw::freeze(session, {y});
+  }
+  CHECK(gw::Session(frozen).run({{frozen.tensor("ids"), 3}}, frozen.tensor("y")).to_vector<float>()[0] == 7);
+}

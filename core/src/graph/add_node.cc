@@ -89,7 +89,6 @@ void infer(GraphState& graph, const OpDef& op, const std::vector<Output>& inputs
   for (const Output& input : inputs) {
     const detail::Edge edge = node.inputs.emplace_back(Handles::edge_in(graph, input));
     infos.push_back(graph.info(edge));
-    node.needs_feed |= graph.nodes[edge.node].needs_feed;
     node.lineage = mix_hash(node.lineage, graph.nodes[edge.node].lineage + edge.output);
   }
   node.uses = known.signature.apply(infos, node.attrs);
@@ -97,6 +96,7 @@ void infer(GraphState& graph, const OpDef& op, const std::vector<Output>& inputs
     const ControlLayout layout(op.type, node.attrs, inputs.size());
     std::ranges::fill(std::span(node.uses).subspan(layout.arguments), InputUse::inner);
   }
+  for (const detail::Edge edge : node.outer_inputs()) node.needs_feed |= graph.nodes[edge.node].needs_feed;
   find_written_variables(graph, node);
   node.outputs = op.infer({op.type, node.attrs, infos});
   track_values(node, std::move(infos));

@@ -12,7 +12,7 @@ namespace gradweave::plan {
 using detail::Shelf;
 
 void Preparation::Stage::run(std::span<void* const> input_data, std::span<void* const> output_data) const {
-  const Kernel ready = op ? op->prepare({type, attrs, inputs, outputs}) : kernel;
+  const Kernel ready = prepare ? prepare({type, attrs, inputs, outputs}) : kernel;
   const size_t stride = round_up(static_cast<int64_t>(ready.worker_scratch_bytes), memory_alignment);
   const std::shared_ptr<void> scratch = allocate(ready.scratch_bytes);
   const std::shared_ptr<void> worker_scratch = allocate(stride * worker_count());

@@ -10,7 +10,8 @@ struct Preparation {
   struct Stage {
     void run(std::span<void* const> input_data, std::span<void* const> output_data) const;
 
-    const OpDef* op;
+    /// Not the op itself, since a way back may outlive the graph. Null if `kernel` is ready.
+    decltype(OpDef::prepare) prepare;
     std::string type;
     Attrs attrs;
     Kernel kernel;

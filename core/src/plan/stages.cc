@@ -37,6 +37,7 @@ class StageFinder {
   std::optional<Stage> find() {
     for (const int id : selection_.nodes) classify(graph_.nodes[id]);
     if (cuts_.empty()) return std::nullopt;
+    check_no_body_is_fed();
 
     for (const auto& [edge, place] : selection_.feeds) values_[edge] = static_cast<int>(place);
     for (const int id : selection_.nodes) {
@@ -49,6 +50,7 @@ class StageFinder {
     for (const int id : cuts_) {
       if (can_run_between_stages(graph_.nodes[id])) add_call(graph_.nodes[id]);
     }
+    check_deciding_variables();
     hand_on();
     stage_.has_state = has_state();
     return std::move(stage_);
@@ -87,6 +89,59 @@ class StageFinder {
     found.is_late |= is_cut || kind == OpKind::stateful;
     if (kind == OpKind::stateful) found.write = node.id;
     nodes_[node.id] = found;
+  }
+
+  /// A body is given only its captures and arguments. Feeds without a tensor are those of earlier stages.
+  void check_no_body_is_fed() const {
+    std::set<Edge> fed;
+    for (const auto& [edge, place] : selection_.feeds) {
+      if (request_.feeds[place].tensor && graph_.nodes[edge.node].op->kind != OpKind::placeholder)
+        fed.insert(edge);
+    }
+    if (fed.empty()) return;
+    std::unordered_set<int> opened;
+    for (std::vector<int> owners = selection_.nodes; !owners.empty();) {
+      const NodeRecord& owner = graph_.nodes[owners.back()];
+      owners.pop_back();
+      if (owner.op->kind != OpKind::control || !opened.insert(owner.id).second) continue;
+      const ControlLayout layout(owner.op->type, owner.attrs, owner.inputs.size());
+      const Edge* inputs = owner.inputs.data();
+      std::set<Edge> seen(inputs + layout.captures, inputs + layout.results);
+      for (std::vector<Edge> pending(inputs + layout.results, inputs + layout.end); !pending.empty();) {
+        const Edge edge = pending.back();
+        pending.pop_back();
+        if (!seen.insert(edge).second) continue;
+        if (fed.contains(edge)) {
+          fail("{}: it cannot be fed, since it lies in the body of {}; make it outside",
+               graph_.describe(edge.node), graph_.describe(owner.id));
+        }
+        owners.push_back(edge.node);
+        std::ranges::copy(graph_.nodes[edge.node].outer_inputs(), std::back_inserter(pending));
+      }
+    }
+  }
+
+  /// The next stage has one value for such a variable, which is that before all writes.
+  void check_deciding_variables() const {
+    if (deciding_.empty()) return;
+    const Versions versions(graph_, selection_);
+    for (const int id : selection_.nodes) {
+      if (nodes_.at(id).write < 0) continue;
+      for (Edge edge : graph_.nodes[id].outer_inputs()) {
+        bool decides = deciding_.contains(edge);
+        while (!selection_.feeds.contains(edge) && graph_.nodes[edge.node].op->kind == OpKind::view) {
+          edge = graph_.nodes[edge.node].inputs[0];
+          decides |= deciding_.contains(edge);
+        }
+        if (decides && graph_.nodes[edge.node].op->kind == OpKind::variable &&
+            versions.last_write_before(id, edge.node) >= 0) {
+          fail(
+              "{}: it reads {} after a write, in a run where that decides a shape; read the result of the "
+              "write",
+              graph_.describe(id), graph_.describe(edge.node));
+        }
+      }
+    }
   }
 
   void fetch(Edge edge) {

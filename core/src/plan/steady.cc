@@ -67,7 +67,7 @@ Preparation preparation_of(const Value& value, const Ancestry& ancestry) {
     const bool only_moves =
         step->only_packs || (step->op && step->op->kind == OpKind::rearranges && step->type == "Transpose");
     Preparation::Stage& stage =
-        preparation.stages.emplace_back(Preparation::Stage{step->op,
+        preparation.stages.emplace_back(Preparation::Stage{step->op ? step->op->prepare : nullptr,
                                                            step->type,
                                                            step->op ? *step->attrs : Attrs(),
                                                            step->kernel,

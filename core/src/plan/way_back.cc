@@ -51,7 +51,7 @@ bool WayBack::can_undo(const Preparation::Stage& stage) {
 bool WayBack::add(const Preparation::Stage& stage, const Tensor& input, const Tensor& output) {
   Leg& leg = legs_.emplace_back(Leg{stage});
   if (stage.only_moves) return true;
-  leg.stage.op = stage.inverse;
+  leg.stage.prepare = stage.inverse->prepare;
   leg.stage.type = stage.inverse->type;
   const Tensor guess = scaled_back(leg.stage, output);
   const std::span<const float> wanted = input.values<float>(), got = guess.values<float>();

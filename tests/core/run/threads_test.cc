@@ -194,7 +194,7 @@ int thread_count() {
 
 }  // namespace
 
-TEST_CASE("a session goes on with a whole team in a forked child") {
+TEST_CASE("a session goes on with a whole team in a forked child", "[fork]") {
   if (__tsan_init) return;  // ThreadSanitizer allows no new threads there.
   const Graph g;
   const Output x = placeholder(g, "x", {});

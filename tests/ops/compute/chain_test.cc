@@ -22,7 +22,11 @@ TEST_CASE("random element-wise graphs agree with the general kernels and with fl
             const gw::Output b = values[dice.between(0, std::ssize(values) - 1)];
             switch (dice.between(0, 5)) {
               case 0: values.push_back(a + b); break;
-              case 1: values.push_back(gw::sin(b) - 0.5 * a); break;
+              case 1: {
+                const gw::Output half = 0.5 * a;  // Compilers order arguments as they like.
+                values.push_back(gw::sin(b) - half);
+                break;
+              }
               case 2: values.push_back(a * gw::sigmoid(b)); break;
               case 3: values.push_back(gw::select(gw::greater(sources[1], 0), a, b)); break;
               case 4: values.push_back(gw::reshape(gw::cos(gw::reshape(a, {-1})), gw::shape_of(a))); break;

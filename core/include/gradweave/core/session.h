@@ -125,8 +125,8 @@ class Session {
   ///
   ///     auto [cost, guess] = session.run({{x, images}, {y, labels}}, loss, prediction, train);
   ///
-  /// Results share storage with nothing. A node sees just the writes that it depends on, and a run that
-  /// fails on its input has written nothing.
+  /// Results share storage with nothing. A node sees just the writes that it depends on. A run that fails
+  /// on its input has written nothing, unless the failing node depends on a write.
   template <Fetchable... Fetches>
   auto run(std::initializer_list<Feed> feeds, const Fetches&... fetches) {
     return run_with({feeds.begin(), feeds.size()}, fetches...);

@@ -120,11 +120,17 @@ Output boolean_mask(const Output& x, const Output& mask, std::string_view name) 
   return compose(x.graph(), name, "boolean_mask", [&] {
     if (mask.dtype() != DType::boolean) fail("boolean_mask: the mask must be bool, not {}", mask.dtype());
     Dims leading = x.shape().dims();
+    Output fitting = mask;
     if (mask.shape().has_rank() && x.shape().rank() >= mask.shape().rank()) {
       leading.resize(mask.shape().rank());
       merged(Shape(leading), mask.shape(), "boolean_mask: the leading axes and the mask");
+      // Sizes that are fed are compared by a sum that does not broadcast.
+      if (!Shape(leading).is_known() || !mask.shape().is_known()) {
+        const Output sizes = strided_slice(shape_of(x), {{.end = mask.shape().rank()}});
+        fitting = add_n({fill(x.graph(), sizes, 0, DType::int32), cast(mask, DType::int32)}, "same_shape");
+      }
     }
-    return make("GatherNd", {x, where(mask)});
+    return make("GatherNd", {x, where(fitting)});
   });
 }
 
