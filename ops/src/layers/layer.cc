@@ -228,7 +228,9 @@ class Layer::Application {
     const auto [l1, l2] = layer_.penalty;
     for (const Weight& weight : layer_.weights) {
       const Variable& values = weight.variable;
-      if (l1 + l2 == 0 || !weight.is_parameter || values.shape().rank() < 2) continue;
+      if (l1 + l2 == 0 || !weight.is_parameter || values.shape().rank() < 2 ||
+          values.key().ends_with("/bias"))
+        continue;
       const Scope scope = graph_.scope("penalty");
       std::vector<Output> terms;
       if (l1 > 0) terms.push_back(l1 * reduce_sum(abs(values)));

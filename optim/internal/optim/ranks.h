@@ -5,9 +5,6 @@
 
 namespace gradweave::detail {
 
-/// The type of the nodes that give the results of `Ranks::all_reduce`.
-inline constexpr std::string_view all_reduce_type = "AllReduce";
-
 enum class Combine {
   sum,
   /// Weighted by each rank's rows.

@@ -147,7 +147,7 @@ constexpr OpDef start_op{.type = "AllReduceStart",
                          .can_fail = true,
                          .rewrite = start_early};
 
-constexpr OpDef finish_op{.type = detail::all_reduce_type,
+constexpr OpDef finish_op{.type = "AllReduce",
                           .inputs = "int32, T:float...",
                           .infer = infer_finish,
                           .prepare = by_dtype<prepare_finish<float>, prepare_finish<double>>,

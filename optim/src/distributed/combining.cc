@@ -1,6 +1,7 @@
 #include "distributed/combining.h"
 
 #include <gradweave/ops.h>
+#include <gradweave/ops/table.h>
 
 #include "core/control.h"
 #include "core/fail.h"
@@ -25,6 +26,10 @@ Output rows_behind(const std::vector<Output>& values) {
   return first_batch ? dim(first_batch, 0, "rows") : constant(graph, Tensor::scalar(1), "rows");
 }
 
+/// On a gradient that has been averaged. No other exchange says that what follows from it is the same
+/// everywhere.
+constexpr const char* averaged_attr = "_gradweave_averaged";
+
 /// Where a tensor's value comes from. Of a node's inputs, the one that is last in this list decides.
 enum class Provenance { constants_and_variables, all_ranks, this_rank };
 
@@ -35,7 +40,7 @@ std::vector<Provenance> find_origins(const Graph& graph) {
     const bool is_own = node.op().kind == OpKind::placeholder || node.op().kind == OpKind::random;
     Provenance origin = is_own ? Provenance::this_rank : Provenance::constants_and_variables;
     for (const Output& input : node.inputs()) origin = std::max(origin, origins[input.node().id()]);
-    origins.push_back(node.type() == detail::all_reduce_type ? Provenance::all_ranks : origin);
+    origins.push_back(node.attrs().contains(averaged_attr) ? Provenance::all_ranks : origin);
   }
   return origins;
 }
@@ -77,7 +82,10 @@ std::vector<Gradient> averaged(const World& world, std::vector<Gradient> gradien
   }
   const std::vector<Output> means = combine(world, own, Combine::mean);
   for (auto mean = means.begin(); Gradient & gradient : gradients) {
-    if (is_own(gradient.value)) gradient.value = *mean++;
+    if (is_own(gradient.value))
+      gradient.value = gradient.value.graph()
+                           .add(builtin_op("Identity"), {*mean++}, {{averaged_attr, true}}, "averaged")
+                           .output();
   }
   return gradients;
 }

@@ -128,7 +128,7 @@ Feeder::Feeder(const std::vector<Output>& inputs, const Dataset& data, const Fee
   feeds_.insert(feeds_.end(), unfed.begin(), unfed.end());
   std::vector<std::string> columns;
   for (size_t place = 0; place < all.size(); ++place) {
-    if (std::ranges::count(weights, place) > 0) continue;
+    if (std::ranges::count(weights, place) + std::ranges::count(options.left_out, all[place]) > 0) continue;
     others.push_back(place);
     columns.push_back(all[place]);
   }

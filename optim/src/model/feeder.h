@@ -18,6 +18,8 @@ struct FeederOptions {
   std::vector<WantedColumn> targets = {};
   /// These go by name alone. Without such a column, each row weighs 1.
   std::vector<WantedColumn> weights = {};
+  /// The names of columns that are not fed.
+  std::vector<std::string> left_out = {};
   /// Without `targets`, this many columns may follow the inputs, and are left out.
   size_t spare_columns = 1;
   bool only_by_name = false;

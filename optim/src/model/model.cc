@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "model/model_state.h"
 #include "ops/layer_names.h"
+#include "optimizers/state_variable.h"
 
 namespace gradweave {
 
@@ -149,8 +150,10 @@ void ModelState::warn_once(const std::string& message) {
 
 Feeder ModelState::feeder(const Dataset& data, const CompiledModel* model) {
   FeederOptions options = model ? model->feeding : FeederOptions{};
-  options.spare_columns =
-      inference.outputs.size() + (!model && compiled ? compiled->feeding.weights.size() : 0);
+  options.spare_columns = inference.outputs.size();
+  if (!model && compiled) {
+    for (const WantedColumn& weights : compiled->feeding.weights) options.left_out.push_back(weights.name);
+  }
   options.only_by_name = encoder.has_value();
   Feeder feed(inputs, !encoder ? data : model ? (*encoder)(data) : encoder->without_targets(data), options);
   if (!feed.doubt().empty()) warn_once(feed.doubt());
@@ -258,7 +261,15 @@ Session Model::session() const { return state_->session; }
 const std::vector<Output>& Model::inputs() const { return state_->inputs; }
 const std::vector<NamedTensor>& Model::outputs() const { return state_->inference.outputs; }
 Variable Model::global_step() const { return state_->with_layers().step; }
-Output Model::steps_from_now() const { return state_->step - session().value(global_step()).item<int64_t>(); }
+
+Output Model::steps_from_now() const {
+  // A variable, so that a program which resumes without the earlier trainings counts from the same step.
+  const std::string key = "schedule_start";
+  const Variable start =
+      graph().contains(key) ? graph().variable(key) : make_state(graph(), key, DType::int64, {}, 0);
+  session().set_value(start, session().value(global_step()));
+  return global_step() - start;
+}
 
 Output Model::output() const {
   if (outputs().size() > 1) fail("the model has {} outputs; outputs() gives them all", outputs().size());

@@ -88,10 +88,12 @@ class ScoringBuilder {
   }
 
   /// The sum of `weighted` over that of `weights`, with one of those for each element.
-  Compute weighted_mean(const Output& weighted, const Output& weights) {
+  Compute weighted_mean(const Output& weighted, const Output& weights, double of_nothing = NAN) {
     const size_t at = add_total(reduce_sum(weighted));
     add_total(reduce_sum(weighed(ones_like(weighted), weights)));
-    return [at](std::span<const double> sums, double) { return sums[at] / sums[at + 1]; };
+    return [=](std::span<const double> sums, double) {
+      return sums[at + 1] == 0 ? of_nothing : sums[at] / sums[at + 1];
+    };
   }
 
   Term loss_term(const FedObjective& fed) {
@@ -105,7 +107,7 @@ class ScoringBuilder {
     if (!mask) return {fed.objective.weight, total_of(values, fed.target), reduce_mean(values)};
     const Output share = cast(world_.mean(reduce_mean(mask)), values.dtype());
     const Output mean = divide_no_nan(reduce_mean(values), share);
-    return {fed.objective.weight, total_of(mean, fed.target), mean, weighted_mean(values, mask)};
+    return {fed.objective.weight, total_of(mean, fed.target), mean, weighted_mean(values, mask, 0)};
   }
 
   void add_losses() {

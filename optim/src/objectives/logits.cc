@@ -37,6 +37,8 @@ Bounds product_bounds(const Bounds& a, const Bounds& b) {
   return {low, high};
 }
 
+Bounds hull(const Bounds& a, const Bounds& b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
 /// Interval arithmetic, for the ops that stand between a squashing and a model's output.
 Bounds bounds_from(const Node& node, const std::vector<Bounds>& inputs) {
   if (is_op(node, {"Softmax", "Sigmoid"})) return {0, 1, true};
@@ -56,7 +58,7 @@ Bounds bounds_from(const Node& node, const std::vector<Bounds>& inputs) {
   if (is_op(node, {"Sub"})) return {a.low - b.high, a.high - b.low};
   if (is_op(node, {"Maximum"})) return {std::max(a.low, b.low), std::max(a.high, b.high)};
   if (is_op(node, {"Minimum"})) return {std::min(a.low, b.low), std::min(a.high, b.high)};
-  if (is_op(node, {"SelectV2", "Select"})) return {std::min(a.low, b.low), std::max(a.high, b.high)};
+  if (is_op(node, {"SelectV2", "Select"})) return hull(a, b);
   if (is_op(node, {"Mul"})) return product_bounds(a, b);
   if (is_op(node, {"RealDiv"}) && b.low >= 0) return product_bounds(a, {1 / b.high, 1 / std::abs(b.low)});
   if (is_op(node, {"Reciprocal"}) && a.low >= 0) return {1 / a.high, 1 / std::abs(a.low)};
@@ -66,23 +68,35 @@ Bounds bounds_from(const Node& node, const std::vector<Bounds>& inputs) {
   }
   Bounds all = a;
   for (const Bounds& next : std::span(inputs).subspan(1)) {
-    all = is_op(node, {"Add", "AddV2", "AddN"})
-              ? Bounds{all.low + next.low, all.high + next.high}
-              : Bounds{std::min(all.low, next.low), std::max(all.high, next.high)};
+    all = is_op(node, {"Add", "AddV2", "AddN"}) ? Bounds{all.low + next.low, all.high + next.high}
+                                                : hull(all, next);
   }
   return only_moves(node) || is_op(node, {"Add", "AddV2", "AddN", "Mean", "Max", "Min", "AvgPool", "MaxPool"})
              ? all
              : Bounds{};
 }
 
+/// The two ends, if the node is `a + (b - a) * (t - floor(t))`, which lies between them.
+std::vector<Output> ends_of_interpolation(const Node& node) {
+  if (!is_op(node, {"AddV2"}) || !is_op(node.input(1).node(), {"Mul"})) return {};
+  const Node step = node.input(1).node(), span = step.input(0).node();
+  Node share = step.input(1).node();
+  while (is_op(share, {"ExpandDims", "Cast"})) share = share.input(0).node();
+  const bool is_fraction = is_op(share, {"Sub"}) && is_op(share.input(1).node(), {"Floor"}) &&
+                           share.input(1).node().input(0) == share.input(0);
+  return is_fraction && is_op(span, {"Sub"}) && span.input(1) == node.input(0) ? span.inputs()
+                                                                               : std::vector<Output>();
+}
+
 Bounds bounds_of(const Output& tensor) {
   std::vector<Bounds> known(tensor.node().id() + 1);
   for (const Node& node : ancestors({tensor.node()})) {
     std::vector<Bounds> inputs;
-    for (const Output& input : node.inputs()) {
+    const std::vector<Output> ends = ends_of_interpolation(node);
+    for (const Output& input : ends.empty() ? node.inputs() : ends) {
       if (is_floating(input.dtype())) inputs.push_back(known[input.node().id()]);
     }
-    Bounds& own = known[node.id()] = bounds_from(node, inputs);
+    Bounds& own = known[node.id()] = ends.empty() ? bounds_from(node, inputs) : hull(inputs[0], inputs[1]);
     own.is_squashed |= own.low >= 0 && std::ranges::any_of(inputs, &Bounds::is_squashed);
   }
   return known.back();

@@ -53,7 +53,7 @@ Loss cross_entropy(Loss loss, CrossEntropyOptions options, LogitLoss from_logits
 /// The op's gradient holds only for targets that sum to 1.
 Output weighted_cross_entropy(const Output& logits, const Output& targets, double smoothing) {
   const Output weights = reduce_sum(targets, -1, {.keep_dims = true});
-  Output shares = targets.graph().add(builtin_op("DivNoNan"), {targets, weights}).output();
+  Output shares = divide_no_nan(targets, weights);
   if (smoothing > 0) shares = (1 - smoothing) * shares + smoothing / cast(dim(shares, -1), shares.dtype());
   return softmax_cross_entropy(logits, shares) * reduce_sum(weights, -1);
 }

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "distributed/combining.h"
 #include "ops/identity.h"
+#include "ops/moving_statistics.h"
 #include "optimizers/state_variable.h"
 #include "optimizers/statistics.h"
 
@@ -69,12 +70,7 @@ std::vector<Output> finiteness_checks(const std::vector<Gradient>& gradients,
                                       const std::vector<Node>& statistics) {
   const Graph graph = gradients[0].variable.graph();
   const Scope scope = graph.scope("check_finite");
-  std::vector<Output> checks;
-  for (const Node& write : statistics) {
-    checks.push_back(check_numerics(
-        write.input(1), fmt::format("the batch would leave '{}' not finite; look for huge values in the data",
-                                    write.input(0).node().name())));
-  }
+  std::vector<Output> checks = check_statistics(statistics);
   for (const auto& [variable, value] : gradients) {
     for (const Output& part : sparse_parts(value)) {
       checks.push_back(check_numerics(
@@ -101,8 +97,11 @@ Node Optimizer::minimize(const Output& loss, const MinimizeOptions& options) con
 
 std::vector<Gradient> Optimizer::compute_gradients(const Output& loss, const MinimizeOptions& options) const {
   std::vector<Variable> variables = options.variables.value_or(loss.graph().trainable_variables());
-  if (!options.variables)
-    std::erase_if(variables, [](const Variable& variable) { return !is_floating(variable.dtype()); });
+  // A layer's list of variables has its moving statistics too.
+  std::erase_if(variables, [&](const Variable& variable) {
+    return options.variables ? !variable.trainable() && !gamma_of_statistic(variable.key()).empty()
+                             : !is_floating(variable.dtype());
+  });
   if (variables.empty()) fail("there is no variable to train for the loss '{}'", loss.name());
 
   const std::vector<Output> values = gradients(loss, {variables.begin(), variables.end()});

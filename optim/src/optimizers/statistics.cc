@@ -1,5 +1,6 @@
 #include "optimizers/statistics.h"
 
+#include <gradweave/ops.h>
 #include <gradweave/ops/table.h>
 
 #include <set>
@@ -52,6 +53,16 @@ std::vector<Node> statistics_trained_by(const std::vector<Gradient>& gradients) 
     }
   }
   return writes;
+}
+
+std::vector<Output> check_statistics(const std::vector<Node>& writes) {
+  std::vector<Output> checks;
+  for (const Node& write : writes) {
+    checks.push_back(check_numerics(
+        write.input(1), fmt::format("the batch would leave '{}' not finite; look for huge values in the data",
+                                    write.input(0).node().name())));
+  }
+  return checks;
 }
 
 Node Optimizer::update_statistics(const Output& loss) const {

@@ -9,4 +9,7 @@ namespace gradweave {
 /// batches of earlier runs, and nothing else moves its statistics.
 std::vector<Node> statistics_trained_by(const std::vector<Gradient>& gradients);
 
+/// Tensors that fail the run if one of these writes would leave its statistic not finite.
+std::vector<Output> check_statistics(const std::vector<Node>& writes);
+
 }  // namespace gradweave

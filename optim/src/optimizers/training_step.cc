@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "optimizers/state_variable.h"
+#include "optimizers/statistics.h"
 
 namespace gradweave::detail {
 namespace {
@@ -25,6 +26,8 @@ Node set_to_zero(const std::vector<Variable>& sums) {
 void accumulate_into(TrainingStep& step, std::vector<Gradient>& gradients, const Node& move_statistics) {
   const Scope scope = move_statistics.graph().scope("accumulate");
   std::vector<Node> writes{move_statistics};
+  for (const Output& check : check_statistics(move_statistics.control_inputs()))
+    writes.push_back(check.node());
   for (auto& [variable, value] : gradients) {
     const Variable& sum = step.sums.emplace_back(state_like(variable, "Accumulated"));
     writes.push_back(assign_add(sum, value).node());

@@ -40,10 +40,11 @@ TEST_CASE("the check of a table's gradient leaves its update sparse") {
 
 TEST_CASE("a huge cell does not reach batch norm's statistics") {
   gw::Sequential model({1}, {gw::BatchNorm(), gw::Dense(1)});
-  model.compile(gw::SGD(), gw::loss::mean_squared_error());
+  model.compile(gw::SGD(), gw::loss::mean_squared_error(), {}, {.accumulate = GENERATE(1, 2)});
   const Reals before = state_of(model);
   CHECK_THAT(error_of([&] {
-               model.fit(pairs({1, 2, 1e20, 3}, {0, 1, 0, 1}), quietly);
+               model.fit(pairs({1, 2, 1e20, 3, 4}, {0, 1, 0, 1, 0}),
+                         {.batch_size = 4, .shuffle = false, .verbose = false});
              }),
              says("batch_norm/moving_variance") && says("row 2 "));
   CHECK(state_of(model) == before);

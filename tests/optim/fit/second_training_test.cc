@@ -110,6 +110,21 @@ TEST_CASE("a schedule that has run its course is a warning, and can begin anew")
   CHECK(train(gw::cosine_decay(model.global_step(), {.steps = 1000})).empty());
 }
 
+TEST_CASE("a schedule that began anew goes on in a program that leaves the first training out") {
+  const TempFolder folder;
+  const auto train = [](int64_t first_epochs, const gw::FitOptions& second) {
+    gw::Model model = line(0.01);
+    if (first_epochs > 0) model.fit(pairs({1}, {1}), {.epochs = first_epochs, .verbose = false});
+    model.compile(
+        gw::SGD({.learning_rate = gw::cosine_decay(model.steps_from_now(), {.rate = 0.1, .steps = 10})}),
+        gw::loss::mean_squared_error());
+    model.fit(pairs({1}, {1}), second);
+    return weights_of(model);
+  };
+  train(4, into(folder, 2));
+  CHECK(train(0, into(folder, 5)) == train(4, {.epochs = 5, .verbose = false}));
+}
+
 TEST_CASE("a log directory takes one training at a time") {
   const TempFolder folder;
   gw::FitOptions options = into(folder, 1);

@@ -55,6 +55,15 @@ TEST_CASE("a batch norm that is left out of the variables to train uses its movi
   CHECK(model.network().variable("batch_norm/gamma").trainable());
 }
 
+TEST_CASE("a frozen batch norm's statistics are not trained, even if they are listed") {
+  const gw::BatchNorm norm;
+  gw::Sequential model({1}, {norm, gw::Dense(1)});
+  norm.set_trainable(false);
+  model.compile(gw::Adam(), gw::loss::mean_squared_error(), {}, {.variables = model.network().variables()});
+  model.fit(ramp(10), quietly);
+  CHECK(first_mean(model) == 0);
+}
+
 TEST_CASE("gradients that are summed over runs need update_statistics") {
   const gw::Graph g;
   const gw::Output x = gw::placeholder(g, "x", {gw::any, 1});

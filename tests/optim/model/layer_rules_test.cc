@@ -61,6 +61,9 @@ TEST_CASE("a penalty counts once for a shared layer, and added losses with each 
     net(x);
     CHECK(gw::Session(g).run(gw::stack(net.losses())).to_vector<float>() == Reals{42, -2, 4});
   }
+  const auto recurrent = gw::penalized(gw::GRU(4), {.l2 = 1});
+  recurrent(gw::fill(g, {2, 3, 1}, 1));
+  CHECK(recurrent.losses().size() == 2);
   CHECK_THAT(error_of([&] { gw::add_loss(x); }), says("belongs in the body of a layer"));
   CHECK_THAT(error_of([&] { gw::penalized(dense, {.l2 = -1}); }), says("cannot be 0 and -1"));
 }

@@ -86,9 +86,18 @@ TEST_CASE("rows are weighted by a column, which only training must have") {
   };
   CHECK(model.evaluate(weighted(1), 1) == gw::Scores{{"loss", 6}, {"mean_absolute_error", 1.5}});
   CHECK(model.evaluate(pairs({1, 3}, {0, 0})) == gw::Scores{{"loss", 5}, {"mean_absolute_error", 2}});
+  CHECK(model.predict_outputs(weighted(1)).at("minus").to_vector<float>() == Reals{-1, -3});
   CHECK_THAT(error_of([&] { model.fit(pairs({1}, {0})); }), says("no column 'w' for the weights"));
   CHECK_THAT(error_of([&] { model.fit(weighted(-1)); }),
              says("row 1 ") && says("a weight is a number from 0 up"));
+}
+
+TEST_CASE("an output whose targets are all ignored adds nothing to the loss") {
+  gw::Model model = two_headed();
+  model.compile_outputs(gw::SGD(), {{"twice", gw::loss::binary_cross_entropy({.ignored_label = -1})},
+                                    {"minus", gw::loss::mean_squared_error()}});
+  const gw::Dataset data{{"x", two_values(1, 3)}, {"twice", two_values(-1, -1)}, {"minus", two_values(0, 0)}};
+  CHECK(model.evaluate(data) == gw::Scores{{"loss", 5}, {"twice_loss", 0}, {"minus_loss", 5}});
 }
 
 TEST_CASE("a model can be trained by its layers' losses alone") {

@@ -164,6 +164,7 @@ TEST_CASE("categories that look like numbers with a unit, or like one another, a
   CHECK_THAT(warning("$1\n-$2.5\nNA\n$30\n"), says("numbers with a unit"));
   CHECK_THAT(warning("1 kg\n2 kg\n3 kg\n"), says("numbers with a unit"));
   CHECK_THAT(warning("Oslo\noslo\n"), says("look like one"));
+  CHECK_THAT(warning("250.1\nV45\n250.10\n", {.categories = {"a"}}), says("are one number"));
   CHECK(warning("1 kg\n2 kg\n3 kg\n", {.categories = {"a"}}).empty());
   CHECK(warning("1st\n2nd\n3rd\n").empty());
   CHECK(warning("A3\nA4\nA5\n").empty());

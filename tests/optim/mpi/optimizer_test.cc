@@ -84,6 +84,17 @@ TEST_CASE("gradients are averaged once, whoever has computed them") {
   });
 }
 
+TEST_CASE("a gradient through a mean over the ranks is averaged, also if their data is constant") {
+  const gw::World world = all_ranks();
+  const gw::Graph g;
+  const gw::Variable w = gw::variable(g, "w", {}, gw::init::zeros());
+  const gw::Node step = gw::data_parallel(gw::SGD({.learning_rate = 0.5}), world)
+                            .minimize(world.mean(gw::square(w - world.rank())));
+  gw::Session session(g);
+  session.run(step);
+  CHECK(session.value(w).item<float>() == Approx((world.size() - 1) / 2.0));
+}
+
 TEST_CASE("every element arrives, in buckets of any mix of sizes and dtypes") {
   const gw::World world = all_ranks();
   const gw::Graph g;

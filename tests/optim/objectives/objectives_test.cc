@@ -22,6 +22,9 @@ TEST_CASE("a sigmoid is not applied twice, whatever follows it") {
         return gw::reduce_max(gw::sigmoid(gw::concat({x, x - 5}, 1)), 1);
       },
       [](const Output& x) { return (gw::sigmoid(x) + gw::sigmoid(x)) / 2; },
+      [](const Output& x) {
+        return gw::reduce_mean(gw::Resizing({3, 2})(gw::reshape(gw::sigmoid(x), {-1, 1, 1, 1})), {1, 2});
+      },
       [](const Output& x) { return 1 - gw::sigmoid(-x); },
       [](const Output& x) { return 1 / (1 + gw::exp(-x)); },
       [](const Output& x) { return 0.5 * gw::tanh(x / 2) + 0.5; },

@@ -100,7 +100,8 @@ class Model {
   const Encoder& encoder() const;
   /// The number of training steps so far, for schedules. `compile` takes no other counter.
   Variable global_step() const;
-  /// The same counted from its present value, for a schedule that is to begin with the next `fit`.
+  /// The same counted from its present value, for a schedule that is to begin with the next `fit`. Each
+  /// call moves the start for all such schedules, and `fit`'s checkpoints keep it.
   Output steps_from_now() const;
 
  private:

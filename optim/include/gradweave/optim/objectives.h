@@ -91,7 +91,7 @@ namespace metric {
 /// Whether the likeliest class is the right one. It is binary after a sigmoid, with a single output, or with
 /// the binary loss.
 Metric accuracy();
-/// Whether each output is on the side of its target, 0 or 1: of 0 for logits, and else of 0.5.
+/// Whether each output is on the side of its target, 0 or 1: of 0 for logits and after tanh, and else of 0.5.
 Metric binary_accuracy();
 Metric mean_absolute_error();
 /// Whether fewer than `k` classes are likelier than the right one. Its name is "top_5_accuracy" or the like.

@@ -14,7 +14,8 @@ struct Gradient {
 };
 
 struct MinimizeOptions {
-  /// By default, all that are trainable.
+  /// By default, all that are trainable. One that is listed trains even if it is frozen, but for moving
+  /// statistics.
   std::optional<std::vector<Variable>> variables = {};
   /// If given, it grows by one with each step.
   Variable global_step = {};
