@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "json.h"
+#include "model.h"
 #include "output.h"
 #include "scope_table.h"
 
@@ -101,7 +102,7 @@ void print_text(const Listing& listing) {
 
 void list_graph(const GraphCall& call) {
   const Graph graph = import_graph(call.graph, {.signature = call.signature});
-  if (!call.logdir.empty()) summary::Writer(call.logdir, graph, {.large_constants = false}).flush();
+  if (!call.logdir.empty()) log_graph(graph, call.graph, call.logdir).flush();
   Listing listing = make_listing(graph, call.prefix);
   if (call.scope) listing.tensors.clear();
   if (call.scope || call.prefix.empty()) listing.scopes = scope_rows(graph, call.scope.value_or(""));

@@ -17,4 +17,13 @@ inline Graph import_model(const std::string& path, const std::string& checkpoint
   return import_graph(path, {.trainable = true, .signature = signature});
 }
 
+/// The log leaves large constants out, so it must not become the last graph of the folder that was read.
+inline summary::Writer log_graph(const Graph& graph, const std::filesystem::path& source,
+                                 const std::filesystem::path& logdir) {
+  if (std::error_code ignored; std::filesystem::equivalent(source, logdir, ignored))
+    throw Error(
+        "--logdir would hide the graph that was read from it; give a new folder, which may lie inside");
+  return {logdir, graph, {.large_constants = false}};
+}
+
 }  // namespace gradweave::command

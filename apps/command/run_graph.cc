@@ -93,8 +93,7 @@ void run_graph(const RunCall& call) {
 
   if (!targets.empty()) fetches.clear();
   std::optional<summary::Writer> writer;
-  if (!call.logdir.empty())
-    writer.emplace(call.logdir, graph, summary::WriterOptions{.large_constants = false});
+  if (!call.logdir.empty()) writer = log_graph(graph, call.graph, call.logdir);
   Profile profile;
   if (call.profile || call.time_tasks) {
     session.run(feeds, targets, fetches);

@@ -163,6 +163,9 @@ def test_masks_keep_their_class_numbers(read, tmp_path):
         Refusal, match=r"a\.png': it holds the colour 0x\w{6}, which mask_values does not list"
     ):
         read(pictures, masks)
+    Image.fromarray(np.dstack([0 * classes] * 3 + [100 * classes])).save(masks / "a.png")
+    with pytest.raises(Refusal, match="only its transparency varies"):
+        read(pictures, masks)
     Image.fromarray(classes).save(masks / "a.png", "JPEG")
     with pytest.raises(Refusal, match="save masks as PNG"):
         read(pictures, masks)

@@ -164,9 +164,10 @@ struct BatchStream::State {
 BatchStream::BatchStream(const Dataset& data, const BatchOptions& options) {
   check(data, options);
   const BatchReader reader(data, options);
-  const DataPlace start = options.from
-                              ? *options.from
-                              : DataPlace{options.seed, options.shuffle ? data.count_shuffled_pass() : 0};
+  const DataPlace start =
+      options.from
+          ? *options.from
+          : DataPlace{options.seed, options.shuffle ? data.count_shuffled_pass(options.shard.count > 1) : 0};
   const int depth = options.prefetch > 0 ? options.prefetch : data.default_prefetch();
   state_ = std::make_unique<State>(State{reader, reader.settle(start), depth});
 }

@@ -79,6 +79,8 @@ struct Dataset::State {
   int64_t size = 0;
   std::vector<std::string> names;
   std::atomic<int64_t> shuffled_passes = 0;
+  /// Apart, so that a look at the data on one rank does not change its order alone.
+  std::atomic<int64_t> sharded_passes = 0;
 };
 
 Dataset::Dataset() : Dataset(std::vector<Column>()) {}
@@ -96,7 +98,9 @@ Dataset::Dataset(std::shared_ptr<const DataSource> source) : state_(std::make_sh
 int64_t Dataset::size() const { return state_->size; }
 const std::vector<std::string>& Dataset::names() const { return state_->names; }
 int Dataset::default_prefetch() const { return state_->source->default_prefetch(); }
-int64_t Dataset::count_shuffled_pass() const { return state_->shuffled_passes++; }
+int64_t Dataset::count_shuffled_pass(bool is_sharded) const {
+  return (is_sharded ? state_->sharded_passes : state_->shuffled_passes)++;
+}
 
 size_t Dataset::index_of(std::string_view column) const {
   const auto found = std::ranges::find(names(), column);

@@ -1,5 +1,7 @@
 // One pass over the training data, in parts, so that it may be larger than memory.
 #include <cmath>
+#include <unordered_map>
+#include <utility>
 
 #include "core/fail.h"
 #include "encoding/cells.h"
@@ -54,7 +56,7 @@ class ColumnLearner {
     const Tensor cells = as_strings(part);
     for (const std::string& cell : cells.values<std::string>()) {
       if (role_ != ColumnRole::text) {
-        ++counts_[cell_key(cell)];
+        see_category(cell);
         continue;
       }
       int64_t length = 0;
@@ -91,6 +93,17 @@ class ColumnLearner {
   }
 
  private:
+  void see_category(std::string_view cell) {
+    const std::string key = cell_key(cell);
+    ++counts_[key];
+    const std::string& first = spellings_.try_emplace(key, trim(cell)).first->second;
+    if (first == trim(cell) || std::exchange(has_warned_, true)) return;
+    warn(
+        fmt::format("column {}: {} and {} are one number, and so one category; if they are codes, put a "
+                    "letter before each",
+                    excerpt(name_), excerpt(first), excerpt(cell)));
+  }
+
   void see_numbers(const Tensor& part) {
     const std::span<const double> values = part.values<double>();
     const size_t width = values.size() / part.shape()[0];
@@ -185,6 +198,9 @@ class ColumnLearner {
   const EncoderOptions& options_;
   std::vector<RunningMoments> moments_;
   std::unordered_map<std::string, int64_t> counts_;
+  /// The first that each category had.
+  std::unordered_map<std::string, std::string> spellings_;
+  bool has_warned_ = false;
   int64_t longest_ = 0;
 };
 

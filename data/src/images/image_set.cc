@@ -33,6 +33,8 @@ Part read_idx_part(const fs::path& folder, std::string_view part) {
   // QMNIST has a row of facts for each image, of which the class is the first.
   if (labels.shape().rank() == 2 && labels.size() > 0) {
     const std::vector<double> facts = labels.to_vector<double>();
+    if (labels.shape()[1] > 1 && std::ranges::max(facts) <= 1)
+      fail("'{}': the {} labels are one-hot; save class numbers instead", folder.string(), part);
     std::vector<double> first;
     for (size_t at = 0; at < facts.size(); at += labels.shape()[1]) first.push_back(facts[at]);
     labels = Tensor::of({first.size()}, first);
@@ -128,7 +130,8 @@ int64_t check(const Part& part, const std::string& name) {
 
 /// Whether the pixels are bytes, in whichever type they are stored. Zeros and ones alone are scaled already.
 bool holds_bytes(const Tensor& images, const std::string& name) {
-  if (images.dtype() == DType::uint8) return true;
+  if (images.dtype() == DType::uint8)
+    return std::ranges::any_of(images.values<uint8_t>(), [](uint8_t pixel) { return pixel > 1; });
   const Tensor reals = images.cast(DType::float32);
   bool all_bytes = true;
   float largest = 0;
@@ -158,8 +161,10 @@ ImageSet read_images(const fs::path& path, const ImageSetOptions& options) {
   if (const Shape other = shape_of_image(parts.test.images.shape()); other != set.image_shape) {
     fail("{} images are {}, but the test images are {}", train, set.image_shape, other);
   }
-  const bool bytes = holds_bytes(parts.train.images, train);
-  if (bytes != holds_bytes(parts.test.images, test)) {
+  const bool in_train = holds_bytes(parts.train.images, train),
+             in_test = holds_bytes(parts.test.images, test);
+  const bool bytes = in_train || in_test;
+  if (in_train != in_test && (in_train ? parts.test : parts.train).images.dtype() != DType::uint8) {
     fail("{} images and the test images differ in scale: only one part holds bytes from 0 to 255", train);
   }
 

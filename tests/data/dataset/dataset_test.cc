@@ -71,6 +71,8 @@ TEST_CASE("an epoch gives every row once, in a new order each time") {
   CHECK(sorted(second) == up_to(23));
   CHECK(first != second);
   CHECK(ids_of(numbered(23).batches({.size = 7})) == first);
+  const gw::BatchOptions half{.size = 4, .shard = {0, 2}};
+  CHECK(ids_of(data.batches(half)) == ids_of(numbered(23).batches(half)));
   CHECK(ids_of(numbered(23).batches({.size = 5, .seed = 1})) != first);
   CHECK(ids_of(data.batches({.size = 100, .shuffle = false})) == up_to(23));
   CHECK(ids_of(data.batches({.size = 5, .drop_remainder = true})).size() == 20);

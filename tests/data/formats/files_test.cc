@@ -150,6 +150,7 @@ TEST_CASE("only the pixels of a CSV file become images") {
   CHECK(read("Unnamed: 0,id,pixel0,pixel1,Label,remark\n", "7,1000,0,255,3,fine\n") ==
         std::vector<float>{0, 1});
   CHECK_THAT(warnings.messages.at(0), says("'Unnamed: 0', 'id', 'remark'"));
+  CHECK(read("", "3,0,1\n") == std::vector<float>{0, 1});
   CHECK(read("", "3,0,256\n") == std::vector<float>{0, 256});
   CHECK_THAT(warnings.messages.at(1), says("reach 256, but are not scaled"));
   CHECK_THAT(error_of([&] { read("", "0,255,3\n"); }), says("the labels must be the first column"));
@@ -185,6 +186,8 @@ TEST_CASE("an image set that is missing, ambiguous or inconsistent is an error")
   CHECK_THAT(problem(), says("the test set has 3 images, but labels of shape [2]"));
   folder.write("t10k-labels-idx1-ubyte", idx(9, {3}, "\x01\xFF\x01"));
   CHECK_THAT(problem(), says("label 1 is -1"));
+  folder.write("t10k-labels-idx1-ubyte", idx(8, {3, 2}, "\0\1\1\0\0\1"s));
+  CHECK_THAT(problem(), says("labels are one-hot"));
   write_set(folder, "");
   folder.write("t10k-images-idx3-ubyte", idx(8, {3, 2, 1}, "abcdef"));
   CHECK_THAT(problem(), says("are [1, 2, 1], but the test images are [2, 1, 1]"));

@@ -83,7 +83,7 @@ class Dataset {
   struct State;
 
   size_t index_of(std::string_view column) const;
-  int64_t count_shuffled_pass() const;
+  int64_t count_shuffled_pass(bool is_sharded) const;
 
   std::shared_ptr<State> state_;
 };

@@ -203,12 +203,30 @@ void write_reals(const Raster& image, int channels, float* into) {
   });
 }
 
+namespace {
+
+template <class Sample>
+bool is_drawn_in_alpha(std::span<const Sample> samples, size_t channels) {
+  bool alpha_varies = false;
+  for (size_t place = channels; channels % 2 == 0 && place < samples.size(); ++place) {
+    if (samples[place] == samples[place - channels]) continue;
+    if ((place + 1) % channels != 0) return false;
+    alpha_varies = true;
+  }
+  return alpha_varies;
+}
+
+}  // namespace
+
 void write_classes(const Raster& mask, const std::vector<int32_t>& values, int32_t* into) {
   const bool has_colours = mask.channels >= 3;
   const auto place_of = [&](int32_t value) { return std::ranges::find(values, value) - values.begin(); };
   mask.with_samples([&]<class Sample>(Sample* pixel) {
     constexpr int low_bits = 8 * (sizeof(Sample) - 1);
     const bool lists_greys = values.empty() || std::ranges::max(values) <= std::numeric_limits<Sample>::max();
+    if (is_drawn_in_alpha(std::span<const Sample>(pixel, mask.height * mask.width * mask.channels),
+                          mask.channels))
+      fail("it has one colour, and only its transparency varies; save it on an opaque background");
     for (int64_t left = mask.height * mask.width; left > 0; --left, pixel += mask.channels) {
       const bool is_grey = !has_colours || (lists_greys && pixel[0] == pixel[1] && pixel[0] == pixel[2]);
       if (is_grey && values.empty()) {
