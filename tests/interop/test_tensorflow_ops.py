@@ -35,6 +35,11 @@ def integers(tf, x):
     return tf.cast(x * 3, tf.int32)
 
 
+def byte_products(tf, x):
+    levels = tf.cast(x * 30, tf.int8)
+    return tf.cast(tf.matmul(levels, levels, transpose_b=True, output_type=tf.int32), tf.float32)
+
+
 BOXES = [[0.1, 0.2, 0.8, 0.9], [0.9, -0.2, 0.13, 1.1], [0, 0, 1, 1]]
 OPS = {
     "depth_to_space": (IMAGES, lambda tf, x: tf.nn.depth_to_space(x, 2)),
@@ -74,6 +79,7 @@ OPS = {
     "scatter_add": (ROWS, lambda tf, x: tf.tensor_scatter_nd_add(x, [[1], [1]], x[:2])),
     "activations": (ROWS, lambda tf, x: tf.nn.selu(x) + tf.nn.softsign(x) + tf.math.expm1(x)),
     "xlogy": (ROWS, lambda tf, x: tf.math.xlogy(tf.nn.relu(x), x * x) + tf.math.xdivy(x, x * x + 1)),
+    "xlogy_at_zero": (ROWS, lambda tf, x: tf.math.xlogy(p := tf.nn.relu(x), p) + tf.math.xdivy(p * p, p)),
     "lrn": (IMAGES, lambda tf, x: tf.nn.lrn(x, 1, 2, 0.3, 0.75)),
     "conv3d": (VOLUMES, lambda tf, x: tf.nn.conv3d(x, weights(2, 3, 2, 3, 4), [1, 2, 1, 2, 1], "SAME")),
     "pool3d": (VOLUMES, lambda tf, x: tf.nn.avg_pool3d(tf.nn.max_pool3d(x, 2, 1, "VALID"), 3, 2, "SAME")),
@@ -121,6 +127,7 @@ OPS = {
             x[:, :, :1] * tf.cast(tf.matmul(integers(tf, x), integers(tf, x), transpose_b=True), tf.float32)
         ),
     ),
+    "byte_product": (ROWS, lambda tf, x: x[:, :, :1] * byte_products(tf, x)),
     "remainder": (
         ROWS,
         lambda tf, x: (
@@ -182,6 +189,16 @@ def appended(tf, x):
 
     array = tf.TensorArray(tf.float32, 0, dynamic_size=True)
     return tf.while_loop(lambda count, _: count < 3, step, [0, array])[1]
+
+
+def replaced(tf, x):
+    def fresh():
+        return tf.TensorArray(tf.float32, 3, element_shape=[5, 4])
+
+    last = tf.while_loop(
+        lambda at, _: at < 3, lambda at, _: (at + 1, fresh().write(at, x[at])), [0, fresh()]
+    )[1]
+    return tf.stop_gradient(last.stack()) * x
 
 
 def asserted(tf, x):
@@ -247,8 +264,27 @@ def test_a_loop_or_a_branch(tf, run, tmp_path, control_flow, name):
     assert [name for name in listing["outputs"] if not re.search("Exit|Identity|Size", name)] == ["loss"]
 
 
-def test_a_failed_assertion_stops_the_run(tf, run, tmp_path, control_flow):
-    check(tf, run, tmp_path, ROWS, asserted)
+def test_a_list_that_a_body_replaces_forgets_earlier_steps(tf, run, tmp_path):
+    check(tf, run, tmp_path, ROWS, replaced)
+
+
+@pytest.mark.parametrize(
+    "guarded",
+    [
+        lambda tf, x: x * 2,
+        lambda tf, x: tf.cond(
+            tf.compat.v1.get_default_graph().get_tensor_by_name("flag:0"), lambda: tf.sin(x), lambda: x
+        ),
+        lambda tf, x: tf.while_loop(lambda y: y[0, 0, 0] > 500, lambda y: [tf.sin(y)], [x])[0],
+    ],
+)
+def test_a_failed_assertion_stops_the_run(tf, run, tmp_path, control_flow, guarded):
+    def build(tf, x):
+        tf.greater(tf.reduce_sum(x), 0, "flag")
+        with tf.control_dependencies([tf.debugging.assert_less(x, 100.0)]):
+            return guarded(tf, x)
+
+    check(tf, run, tmp_path, ROWS, build)
     np.save(tmp_path / "x.npy", np.full(ROWS, 101))
     assert (
         "does not hold"
@@ -289,6 +325,30 @@ def test_sparse_updates(tf, run, tmp_path, optimizer, resource):
         flags = ["--init=init", "--target=train", "--steps=3", "--fetch=table=table.npy"]
         run("gradweave", "run", "g.pb", *flags, cwd=tmp_path)
         np.testing.assert_allclose(np.load(tmp_path / "table.npy"), session.run(table), atol=1e-5)
+
+
+def test_writes_are_seen_in_a_constant_branch_and_do_not_undo_each_other(tf, run, tmp_path):
+    v1 = tf.compat.v1
+    with tf.Graph().as_default() as graph:
+        v = v1.get_variable("v", initializer=[0.0, 0.0, 0.0], use_resource=True)
+        v1.global_variables_initializer()
+        with tf.control_dependencies(
+            [v.scatter_update(tf.IndexedSlices([place + 1.0], [place])).op for place in (0, 1)]
+        ):
+            tf.identity(tf.cond(tf.constant(True), lambda: v * 2, lambda: -v), "y")
+        (tmp_path / "g.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    run("gradweave", "run", "g.pb", "--init=init", "--fetch=y=y.npy", cwd=tmp_path)
+    assert np.load(tmp_path / "y.npy").tolist() == [2, 4, 0]
+
+
+def test_our_own_assertions_go_back_to_tensorflow(tf, run, tmp_path):
+    check(tf, run, tmp_path, *OPS["integer_power"])
+    run("gradweave", "freeze", "g.pb", "--output=y", "--out=again.pb", cwd=tmp_path)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString((tmp_path / "again.pb").read_bytes()), name="")
+        np.testing.assert_allclose(
+            session.run("y:0", {"x:0": np.load(tmp_path / "x.npy")}), np.load(tmp_path / "y.npy")
+        )
 
 
 def test_the_names_of_outputs_are_tensorflows(tf, run, tmp_path):

@@ -57,6 +57,15 @@ void add_assignments(Table& table) {
       "scatter_sub", [](Tensors x) { return gw::scatter_sub(written(x[0]), x[1], x[2]); },
       [=](Arrays x) { return x[0] - scattered(x); }, rows);
   add(
+      "ScatterUpdate",
+      [](Tensors x) {
+        return raw("ScatterUpdate", {written(x[0]).ref(), x[1], x[2]});
+      },
+      [=](Arrays x) {
+        return x[0] * (scalar(1) - scattered({x[0], x[1], x[2] * scalar(0) + scalar(1)})) + scattered(x);
+      },
+      {{real({4, 3}), ints({}, 0, 4), real({3})}});
+  add(
       "descent on looked-up rows",
       [](Tensors x) {
         const Output slope = gw::gradient(gw::gather(x[0], x[1]) * x[2] + gw::gather(x[0], x[1]), x[0]);

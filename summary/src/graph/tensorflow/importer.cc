@@ -101,6 +101,33 @@ Imported Importer::value_of(Wire wire) const {
   return {nodes_[wire.node] ? nodes_[wire.node].output(wire.output) : Output()};
 }
 
+std::set<int> Importer::ranks_in_body(int owner, std::span<const Wire> results) const {
+  const int depth = depth_of(message_.node(owner)) + 1;
+  std::set<int> ranks;
+  std::vector<int> pending;
+  const auto reach = [&](int place) {
+    if (depth_of(message_.node(place)) >= depth && ranks.insert(ranks_in_order_[place]).second)
+      pending.push_back(place);
+  };
+  for (const Wire result : results) reach(result.node);
+  while (!pending.empty()) {
+    const int place = pending.back();
+    pending.pop_back();
+    for (const Wire input : wiring_.inputs[place]) reach(input.node);
+    std::ranges::for_each(wiring_.control_inputs[place], reach);
+  }
+  return ranks;
+}
+
+std::vector<int> Importer::awaited_by(int place) const {
+  std::vector<int> controls = wiring_.control_inputs[place];
+  if (!is_body_owner(message_.node(place))) return controls;
+  std::set<int> all(controls.begin(), controls.end());
+  for (const int rank : ranks_in_body(place, wiring_.inputs[place]))
+    std::ranges::copy(wiring_.control_inputs[wiring_.order[rank]], std::inserter(all, all.end()));
+  return {all.begin(), all.end()};
+}
+
 void Importer::add(int place) {
   NodeDef& node = *message_.mutable_node(place);
   ImportedValues inputs;
@@ -109,8 +136,8 @@ void Importer::add(int place) {
   try {
     for (const Wire wire : is_body_owner(node) ? std::vector<Wire>() : wiring_.inputs[place])
       inputs.push_back(value_of(wire));
-    for (const int control : wiring_.control_inputs[place]) {
-      // What lies outside a body has run before it, and a constant in one has nothing to wait for.
+    for (const int control : awaited_by(place)) {
+      // A body's owner waits for what lies outside, and a constant in one has nothing to wait for.
       if (nodes_[control] && depth_of(message_.node(control)) == depth_of(node) &&
           (depth_of(node) == 0 || node.op() != "Const"))
         controls.push_back(nodes_[control]);
@@ -240,6 +267,7 @@ ImportedValues Importer::add_loop(int place) {
     return [&, wanted](const ImportedValues& arguments) {
       for (auto argument = arguments.begin(); const size_t state : changing)
         values_[wires[count + state].node] = {*argument++};
+      const Scope independent = graph_.without_control_dependencies();
       return add_body(place, wanted);
     };
   };
@@ -260,23 +288,10 @@ ImportedValues Importer::add_branch(int place) {
 
 ImportedValues Importer::add_body(int owner, std::span<const Wire> results) {
   const int depth = depth_of(message_.node(owner)) + 1;
-  std::set<int> ranks;
-  std::vector<int> pending;
-  const auto reach = [&](int place) {
-    if (depth_of(message_.node(place)) >= depth && ranks.insert(ranks_in_order_[place]).second)
-      pending.push_back(place);
-  };
-  for (const Wire result : results) reach(result.node);
-  while (!pending.empty()) {
-    const int place = pending.back();
-    pending.pop_back();
-    for (const Wire input : wiring_.inputs[place]) reach(input.node);
-    std::ranges::for_each(wiring_.control_inputs[place], reach);
-  }
+  const std::set<int> ranks = ranks_in_body(owner, results);
   body_nodes_ += std::ssize(ranks);
   check_limit(&Limits::graph_nodes, body_nodes_, "building {} nodes of loops and branches", body_nodes_);
 
-  const Scope independent = graph_.without_control_dependencies();
   for (const int rank : ranks) {
     const int place = wiring_.order[rank];
     const NodeDef& node = message_.node(place);

@@ -2,6 +2,8 @@
 
 #include <gradweave/summary/graph_file.h>
 
+#include <set>
+
 #include "graph/tensorflow/control/lists.h"
 #include "graph/tensorflow/wiring.h"
 
@@ -20,6 +22,11 @@ class Importer {
   const OpDef* find_op(std::string_view type) const;
   void note_reads_of(int place);
   Imported value_of(Wire wire) const;
+
+  /// The places in `wiring_.order` of what `results` need of the body of `owner`.
+  std::set<int> ranks_in_body(int owner, std::span<const Wire> results) const;
+  /// Its control inputs, and those in its bodies.
+  std::vector<int> awaited_by(int place) const;
 
   void add(int place);
   /// Throws Error if it cannot.

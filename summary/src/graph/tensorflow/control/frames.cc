@@ -32,15 +32,22 @@ class FrameRaiser {
     for (const int place : wiring_.order) tf::set_depth(node(place), depth_of(contexts_[place]));
     for (const auto& [name, frame] : frames_) raise_loop(frame);
     for (const auto& [key, merges] : branches_) raise_branch(merges);
-    // A Switch or an Enter only lets a tensor into a body, which here reads it directly.
+    // A Switch or an Enter only lets a tensor into a body, which here reads it directly, and waits for what
+    // they did.
     std::unordered_map<std::string, std::string> sources;
     const auto bypass = [&](NodeDef& reader) {
+      std::set<std::string> awaited;
       for (std::string& input : *reader.mutable_input()) {
         const InputName name(input);
         const auto source = sources.find(std::string(name.node));
         if (source == sources.end()) continue;
+        const int place = places_.at(name.node);
+        for (int index = is_branch_switch(place) ? 1 : std::ssize(wiring_.inputs[place]);
+             index < node(place).input_size(); ++index)
+          awaited.insert('^' + std::string(InputName(node(place).input(index)).node));
         input = name.is_control ? '^' + std::string(InputName(source->second).node) : source->second;
       }
+      for (const std::string& control : awaited) reader.add_input(control);
     };
     for (const int place : wiring_.order) {
       if (!contexts_[place] || !(is(place, "Enter") || is(place, "Switch"))) continue;

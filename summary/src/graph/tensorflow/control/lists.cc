@@ -53,11 +53,8 @@ ImportedValues written(TensorList list, const Output& places, const Output& valu
 
 ImportedValues with_element(TensorList list, const Output& place, const Output& value) {
   if (!list.is_joined) return written(list, reshape(place, {1}), expand_dims(value, 0));
-  const Graph graph = value.graph();
-  const Output message =
-      constant(graph, Tensor::scalar(std::string("an array that is joined must be written in order")));
   const Scope after =
-      graph.control_dependencies({node_of("Assert", {equal(as_int32(place), list.size), message})});
+      after_asserting(equal(as_int32(place), list.size), "an array that is joined must be written in order");
   list.base = concat({list.base, reshape(value, {-1})}, 0);
   list.size = list.size + 1;
   list.element = value.shape();

@@ -93,7 +93,9 @@ class LoopBuilder {
     for (size_t place = 0; place < given_.size(); ++place) {
       const std::optional<TensorList>&before = given_[place].list, &after = next_[place].list;
       if (!before || !after || is_carried_[place]) continue;
-      if (after->base != before->base || (*before->was_read && !after->writes.empty())) {
+      // A list that was made anew has another `was_read`.
+      if (after->base != before->base || after->was_read != before->was_read ||
+          (*before->was_read && !after->writes.empty())) {
         is_carried_[place] = true;
         fits = false;
       }
@@ -147,10 +149,13 @@ ImportedValues build_loop(const ImportedValues& initial, const BodyBuilder& cond
 
 ImportedValues build_branch(const Output& condition, const BodyBuilder& if_true,
                             const BodyBuilder& if_false) {
-  if (const std::optional<double> value = known_number(condition))
+  if (const std::optional<double> value = known_number(condition)) {
+    const Scope after = condition.graph().control_dependencies(condition.node().control_inputs());
     return (*value != 0 ? if_true : if_false)({});
+  }
   ImportedValues results;
   const auto tensors_of = [&](const BodyBuilder& body) {
+    const Scope independent = condition.graph().without_control_dependencies();
     Outputs tensors;
     for (const Imported& value : results = body({})) {
       if (value.list && value.list->is_joined) fail("a branch cannot give an array that is joined");

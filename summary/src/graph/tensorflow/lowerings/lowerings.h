@@ -41,4 +41,10 @@ Family sampling_lowerings();
 Family update_lowerings();
 Family window_lowerings();
 
+inline Scope after_asserting(const Output& condition, const std::string& message) {
+  const Graph graph = condition.graph();
+  return graph.control_dependencies({node_of("Assert", {condition, constant(graph, Tensor::scalar(message))},
+                                             {{"T", std::vector{DType::string}}})});
+}
+
 }  // namespace gradweave::tf

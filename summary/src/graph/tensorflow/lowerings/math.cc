@@ -8,9 +8,8 @@ using C = const Call&;
 
 /// By squaring. Beyond six bits, only 0, 1 and -1 have powers that fit.
 Outputs integer_power(C c) {
-  const Output message = constant(c.graph, Tensor::scalar(std::string("an integer has no negative powers")));
   const Scope after =
-      c.graph.control_dependencies({node_of("Assert", {reduce_all(greater_equal(c[1], 0)), message})});
+      after_asserting(reduce_all(greater_equal(c[1], 0)), "an integer has no negative powers");
   Output exponent = select(less(c[1], 64), c[1], floor_mod(c[1], 2) + 62), base = c[0],
          power = ones_like(base);
   for (int bit = 0; bit < 6; ++bit, base = base * base, exponent = floor_divide(exponent, 2))
@@ -22,8 +21,9 @@ Outputs integer_product(C c) {
   const auto flips = [&](const char* plain, const char* batched) {
     return c.attrs.get(c.type == "MatMul" ? plain : batched, false);
   };
-  if (c[0].dtype() != c[1].dtype()) fail("its factors differ in their dtypes");
-  return {product(c[0], c[1], {flips("transpose_a", "adj_x"), flips("transpose_b", "adj_y")})};
+  const DType dtype = c.attrs.get("Tout", c[0].dtype());
+  return {product(cast(c[0], dtype), cast(c[1], dtype),
+                  {flips("transpose_a", "adj_x"), flips("transpose_b", "adj_y")})};
 }
 
 Output truncated_quotient(C c) {
@@ -34,6 +34,12 @@ Output truncated_quotient(C c) {
 
 /// It has the sign of the dividend.
 Outputs truncated_remainder(C c) { return {sign(c[0]) * floor_mod(abs(c[0]), abs(c[1]))}; }
+
+/// `Xlogy` and `Xdivy` are 0 where x is, and so are their gradients.
+Outputs unless_zero(C c) {
+  const Output is_zero = equal(c[0], 0), y = select(is_zero, 1, c[1]);
+  return {select(is_zero, 0, c.type == "Xlogy" ? c[0] * log(y) : c[0] / y)};
+}
 
 /// Of quint8, whose constants are imported as uint8.
 Outputs dequantize(C c) {
@@ -85,14 +91,8 @@ Family math_lowerings() {
        [](C c) -> Outputs {
          return {select(greater(c[0], 0), c[0] * 1.0507009873554805, elu(c[0]) * 1.7580993408473768)};
        }},
-      {"Xlogy",
-       [](C c) -> Outputs {
-         return {op("MulNoNan", {log(c[1]), c[0]})};
-       }},
-      {"Xdivy",
-       [](C c) -> Outputs {
-         return {op("MulNoNan", {reciprocal(c[1]), c[0]})};
-       }},
+      {"Xlogy", unless_zero},
+      {"Xdivy", unless_zero},
   };
 }
 

@@ -60,9 +60,9 @@ Outputs update_by_rms(const Call& c) {
   return update.finish(update.add(2, update.read(2) * (c[5] - 1) + c[3] * c[7] * rsqrt(mean_square + c[6])));
 }
 
+/// With one number for all.
 Outputs replace_rows(const Call& c) {
-  const Output rows = broadcast_to(c[2], shape_of(gather(c[0], c[1])));
-  return {op("Assign", {c[0], op("TensorScatterUpdate", {c[0], expand_dims(c[1], -1), rows})})};
+  return {op("ScatterUpdate", {c[0], c[1], broadcast_to(c[2], shape_of(gather(c[0], c[1])))})};
 }
 
 }  // namespace
