@@ -206,3 +206,63 @@ def test_weights_without_a_name_are_called_after_their_place(tmp_path):
     weights, bias = ours(path, {}, ["head/Gemm/input_1", "head/Gemm/input_2"])
     assert_close(weights, X.T)
     assert_close(bias, X[:, 0])
+
+
+def test_an_output_that_others_read_can_be_fed_and_has_a_gradient(tmp_path):
+    path = saved(
+        tmp_path,
+        "g (float[N, 3] x) => (float[N, 3] f, float[N, 3] y, float[N, 3] x) { f = Neg(x) y = Add(f, f) }",
+    )
+    call("gradweave", "freeze", path, "--out", tmp_path / "again.onnx")
+    onnx.checker.check_model(tmp_path / "again.onnx")
+    assert_close(theirs(tmp_path / "again.onnx", {"x": X})["x"], X)
+    assert_close(ours(path, {"x": X}, ["x"])[0], X)
+    assert_close(ours(path, {"f": X}, ["y"])[0], 2 * X)
+    assert_close(ours(path, {"x": X}, ["y"], gradients=["f"])[1], np.full_like(X, 2))
+
+
+@pytest.mark.parametrize(
+    "node",
+    ["ReduceL2(x, axes)", "LpNormalization(x)", "GlobalLpPool<p = 3>(x)", "LpPool<kernel_shape = [3]>(x)"],
+)
+def test_a_norm_has_a_finite_gradient_at_zero(tmp_path, node):
+    path = saved(tmp_path, f"g (float[1, 2, 3] x) => (float[1, 2, ?] y) {{ y = {node} }}", axes=np.array([2]))
+    rows = (X * np.float32([[0], [1]]))[None]
+    y, gradient = ours(path, {"x": rows}, ["y"], gradients=["x"])
+    assert_close(y, np.nan_to_num(theirs(path, {"x": rows})["y"]))
+    assert not gradient[0, 0].any() and gradient[0, 1].any() and np.isfinite(gradient).all()
+
+
+@pytest.mark.parametrize(
+    ("result", "nodes"),
+    [
+        ("uint8", "y = QuantizeLinear(x, steps, zeros)"),
+        ("int8", "q = QuantizeLinear(x, step, lowest) y = Pad(q, pads, lowest)"),
+        (
+            "float",
+            'y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , scales)',
+        ),
+    ],
+)
+def test_rare_forms_agree_with_onnx_runtime_also_when_exported(tmp_path, result, nodes):
+    path = saved(
+        tmp_path,
+        f"g (float[2, 3] x) => ({result}[?, ?] y) {{ {nodes} }}",
+        steps=np.float32([0.001, 0.002, 0.1]),
+        zeros=np.uint8([0, 1, 2]),
+        step=np.array(0.01, np.float32),
+        lowest=np.array(-128, np.int8),
+        pads=np.array([0, 1, 0, 1]),
+        scales=np.float32([1, 1.5]),
+    )
+    call("gradweave", "freeze", path, "--out", tmp_path / "again.onnx")
+    expected = theirs(path, {"x": X})["y"]
+    assert_close(ours(path, {"x": X}, ["y"])[0], expected)
+    assert_close(theirs(tmp_path / "again.onnx", {"x": X})["y"], expected)
+
+
+def test_a_graph_is_not_logged_over_the_log_that_it_came_from(tmp_path):
+    path = saved(tmp_path, "g (float[N, 3] x) => (float[N, 3] y) { y = Neg(x) }")
+    call("gradweave", "graph", path, "--logdir", tmp_path / "log")
+    with pytest.raises(Refusal, match="would hide the graph"):
+        call("gradweave", "graph", tmp_path / "log", "--logdir", tmp_path / "log")

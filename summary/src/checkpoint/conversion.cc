@@ -37,7 +37,11 @@ Conversion Conversion::find(const detail::CheckpointReader& reader, const std::s
   const std::string layer = key.substr(0, key.find_last_of("/.") + 1);
   Conversion found;
   if (const CheckpointEntry* entry = find_in_any_spelling(reader, key)) found.terms = {entry};
-  if (!from_pytorch) return found;
+  // A GRU has the names of an LSTM, but three gates, and in another order than ours.
+  const CheckpointEntry* recurrent = find_in_any_spelling(reader, layer + "weight_hh_l0");
+  if (!from_pytorch ||
+      (recurrent && recurrent->shape.rank() == 2 && recurrent->shape[0] / 3 == recurrent->shape[1]))
+    return found;
   for (const PyTorchName& name : pytorch_names) {
     if (!found.terms.empty() || key.substr(layer.size()) != name.ours) continue;
     const CheckpointEntry* entry = find_in_any_spelling(reader, layer + std::string(name.theirs));

@@ -24,7 +24,7 @@ std::string names_in(const std::vector<NamedTensor>& tensors) {
 /// freed.
 void free_batch(const Node& node, int64_t batch, std::vector<Output>& inputs) {
   if (!is_op(node, {"Reshape"}) || !info_of(inputs[1]).value || inputs[0].shape().rank() < 1 ||
-      inputs[0].shape()[0] != any)
+      inputs[0].shape()[0] == batch)
     return;
   std::vector<int64_t> dims = node.output().shape().dims();
   if (dims.empty() || !node.output().shape().is_known() || dims[0] != batch ||

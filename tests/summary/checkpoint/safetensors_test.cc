@@ -1,3 +1,6 @@
+#include <gradweave/ops/layers.h>
+#include <gradweave/ops/recurrent.h>
+
 #include "files.h"
 
 namespace {
@@ -52,4 +55,20 @@ TEST_CASE("a safetensors file that contradicts itself is refused by name") {
   CHECK_THAT(error_for("{\"a\""), says("bad.safetensors"));
   std::ofstream(folder / "model.safetensors.index.json") << R"({"weight_map":{"a":"../bad.safetensors"}})";
   CHECK_THAT(error_of([&] { gw::Checkpoint(folder / ""); }), says("does not lie beside the index"));
+}
+
+TEST_CASE("PyTorch's GRU is not read with its gates swapped") {
+  const TempFolder folder;
+  gw::write_safetensors(folder / "gru.safetensors",
+                        {{"gru.weight_ih_l0", gw::Tensor(gw::DType::float32, {12, 2})},
+                         {"gru.weight_hh_l0", gw::Tensor(gw::DType::float32, {12, 4})},
+                         {"other", gw::Tensor::scalar(1.0F)}});
+  const gw::Graph g;
+  gw::GRU(4, {}, "gru")(gw::fill(g, {1, 3, 2}, 1));
+  gw::variable(g, "other", {}, gw::init::zeros());
+  gw::Session session(g);
+  const CapturedWarnings warnings;
+  CHECK(gw::restore(session, gw::Checkpoint(folder / "gru.safetensors"),
+                    {.partial = true, .from_pytorch = true})
+            .restored == Names{"other"});
 }

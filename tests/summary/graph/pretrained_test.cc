@@ -77,6 +77,8 @@ TEST_CASE("a pretrained layer frees a fixed batch size, and knows the width that
   gw::identity(gw::tanh(gw::reshape(x, {gw::dim(x, 0), -1}), "flat") * 2, "out");
   const gw::Sequential model({2, 3}, {gw::Pretrained(g, {.output = "flat"}), gw::Dense(4)});
   CHECK(model.predict(some_rows({5, 2, 3})).shape() == gw::Shape{5, 4});
+  CHECK(gw::Pretrained(g, {.output = "flat"})(gw::fill(gw::Graph(), {8, 2, 3}, 1)).shape() ==
+        gw::Shape{8, 6});
 }
 
 TEST_CASE("what ONNX cannot express is refused by name, and no file is left") {

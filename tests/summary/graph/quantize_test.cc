@@ -130,4 +130,6 @@ TEST_CASE("samples that cannot calibrate are refused") {
     broken.values<float>()[5] = stray;
     CHECK_THAT(refusal({{x, broken}}), says("not finite"));
   }
+  gw::variable(model, "trained_elsewhere", {}, gw::init::zeros());
+  CHECK_THAT(refusal({{x, noise({2, 8, 8, 3})}}), says("quantise what freeze() gives"));
 }

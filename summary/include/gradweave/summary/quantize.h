@@ -28,7 +28,7 @@ struct Quantized {
   std::vector<Movement> movements;
 };
 
-/// Gives the products, convolutions and embeddings of a frozen or imported model int8 weights with a scale
+/// Gives the products, convolutions and embeddings of a model without variables int8 weights with a scale
 /// for each channel, and uint8 inputs with the range that they have on `samples`. Those are rows of real data
 /// for each input; a few hundred will do. Loops and branches stay in float32. Throws if there is no such
 /// layer.

@@ -84,9 +84,13 @@ class ModelImporter {
     for (const pb::ValueInfoProto& input : main.input()) {
       if (!frame.values.contains(input.name())) inputs.push_back({input.name(), add_input(input, frame)});
     }
+    for (const pb::ValueInfoProto& output : main.output()) outputs_[output.name()] = {&output};
+    for (const auto& [name, fed] : inputs) {
+      if (outputs_.contains(name)) outputs_[name].tensor = fed;
+    }
     lower_nodes(main, frame);
     for (const pb::ValueInfoProto& output : main.output())
-      outputs.push_back({output.name(), add_output(output, frame)});
+      outputs.push_back({output.name(), output_named(output.name(), frame)});
     for (const auto& [name, value] : frame.values) {
       // Lowerings build the values of integers and scalars in, so feeding those would do nothing.
       const bool is_built_in = value.tensor && info_of(value.tensor).value &&
@@ -180,12 +184,17 @@ class ModelImporter {
     return fed;
   }
 
-  Output add_output(const pb::ValueInfoProto& output, Frame& frame) {
-    Value& value = *frame.find(output.name());
-    Output result = value.sequence ? refuse_tensor(output.name()) : value.read(graph_);
-    const DType declared = decode_type(output.type()).dtype;
-    if (declared != widened(declared)) result = cast(result, declared);
-    return identity(result, free_name(output.name()));
+  /// Later nodes read the output itself, so that it can be fed and has a gradient.
+  Output output_named(const std::string& name, Frame& frame) {
+    auto& [info, result] = outputs_.at(name);
+    if (result) return result;
+    Value& value = *frame.find(name);
+    const bool is_computed = value.tensor && !value.constant;
+    result = value.sequence ? refuse_tensor(name) : value.read(graph_);
+    const DType dtype = result.dtype(), declared = decode_type(info->type()).dtype;
+    result = identity(declared != widened(declared) ? cast(result, declared) : result, free_name(name));
+    if (is_computed) value.tensor = result.dtype() == dtype ? result : cast(result, dtype);
+    return result;
   }
 
   void lower_nodes(const pb::GraphProto& graph, Frame& frame) {
@@ -204,7 +213,12 @@ class ModelImporter {
     or_damage([&] {
       check_limit(&Limits::graph_nodes, lowered_, "a model of {} nodes with its functions", lowered_);
     });
-    for (const pb::NodeProto* node : or_damage([&] { return in_order(nodes); })) lower(*node, frame);
+    for (const pb::NodeProto* node : or_damage([&] { return in_order(nodes); })) {
+      lower(*node, frame);
+      for (const std::string& name : node->output()) {
+        if (frame.depth == 0 && outputs_.contains(name)) output_named(name, frame);
+      }
+    }
   }
 
   Results lower_subgraph(const pb::GraphProto& graph, const std::vector<Value>& inputs, Frame& outer) {
@@ -361,12 +375,18 @@ class ModelImporter {
     }
   }
 
+  struct ModelOutput {
+    const pb::ValueInfoProto* info;
+    Output tensor = {};
+  };
+
   pb::ModelProto& model_;
   TensorDecoder tensors_;
   Graph graph_;
   /// By domain, name and overload.
   std::map<std::array<std::string, 3>, const pb::FunctionProto*> functions_;
   std::unordered_map<const NodeList*, uint64_t> inlined_sizes_;
+  std::map<std::string, ModelOutput> outputs_;
   uint64_t lowered_ = 0;
 };
 

@@ -163,6 +163,8 @@ size_t count_bearable(const Judge& judge, double tolerance, std::vector<Int8Laye
 Quantized quantize(const Graph& model, const Feeds& samples, const QuantizeOptions& options) {
   if (!(options.tolerance >= 0)) fail("the tolerance must not be negative, but it is {}", options.tolerance);
   if (model.outputs().empty()) fail("the graph has no outputs; freeze it with the outputs that you want");
+  if (!model.variables().empty())
+    fail("the graph has variables, whose values are in a session; quantise what freeze() gives");
   for (const Feed& sample : samples) {
     if (sample.tensor.graph() != model)
       fail("'{}' is not of the graph that is to be quantised; look it up there with tensor()",

@@ -161,6 +161,11 @@ Output part_along(const Output& x, int axis, const Operand& begin, const Operand
             {{"begin_mask", untouched}, {"end_mask", untouched}});
 }
 
+Output root_of(const Output& sum, double order) {
+  const Output is_zero = equal(sum, 0), positive = select(is_zero, 1, sum);
+  return order == 1 ? sum : select(is_zero, 0, order == 2 ? sqrt(positive) : pow(positive, 1 / order));
+}
+
 Output padded(const Output& x, const Outputs& before, const Outputs& after, const Output& value) {
   Output result = x;
   const Output given = stack({stack(before), stack(after)}, 1);
@@ -170,7 +175,10 @@ Output padded(const Output& x, const Outputs& before, const Outputs& after, cons
     result = op("Pad", {x, added});
     if (value && known_number(value) != 0) {
       const Output inside = fill(x.graph(), sizes_of(x), true, DType::boolean);
-      result = select(op("Pad", {inside, added}), result, as_number(value, x.dtype()));
+      // Not all integers can be selected.
+      const DType wide = is_floating(x.dtype()) || x.dtype() == DType::boolean ? x.dtype() : DType::int64;
+      result =
+          cast(select(op("Pad", {inside, added}), cast(result, wide), as_number(value, wide)), x.dtype());
     }
   }
   if (numbers && std::ranges::min(*numbers) >= 0) return result;

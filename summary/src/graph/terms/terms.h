@@ -77,6 +77,8 @@ Output product(const Output& a, const Output& b, MatMulOptions options = {});
 Output matrix_product(const Output& a, const Output& b);
 /// A sum of products over named axes, such as "ij,jk->ik".
 Output einstein_sum(std::string equation, const Outputs& inputs);
+/// For a norm. As in PyTorch, its gradient at 0 is 0.
+Output root_of(const Output& sum, double order);
 /// `mode` is "edge", "wrap", "reflect" or, to repeat the outermost element too, "symmetric".
 Output padded_from_within(const Output& x, const Outputs& before, const Outputs& after,
                           std::string_view mode);

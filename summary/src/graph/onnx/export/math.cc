@@ -1,4 +1,6 @@
 // Element-wise ops, reductions and products.
+#include <numeric>
+
 #include "graph/onnx/export/writer.h"
 
 namespace gradweave::onnx {
@@ -46,6 +48,12 @@ std::string map_formula(ModelWriter& w, const Node& node, const Names& x) {
   const DType dtype = node.inputs().back().dtype();
   const auto number = [&](double value) { return w.number(value, dtype); };
   const auto squared = [&](const std::string& name) { return w.add("Mul", {name, name}); };
+  if (type == "AddN" && !is_floating(dtype)) {
+    return std::accumulate(x.begin() + 1, x.end(), x[0],
+                           [&](const std::string& sum, const std::string& term) {
+                             return w.add("Add", {sum, term});
+                           });
+  }
   if (type == "Square") return squared(x[0]);
   if (type == "SquaredDifference") return squared(w.add("Sub", x));
   if (type == "Rsqrt") return w.add("Reciprocal", {w.add("Sqrt", x)});

@@ -15,9 +15,13 @@ Output along_quantized_axis(Call& c, const Output& numbers, const Output& x) {
                    : with_trailing_axes(numbers, rank_of(x) - 1 - axis);
 }
 
-/// A cast from reals saturates.
+/// Our cast saturates, so it tells the range. The clip is for exports, since others' casts do not.
 Output to_steps(const Output& scaled, const Output& zero, DType dtype) {
-  return cast(zero ? round(scaled) + cast(zero, scaled.dtype()) : round(scaled), dtype);
+  const std::vector<double> range =
+      Tensor::of<double>({2}, {-infinity, infinity}).cast(dtype).to_vector<double>();
+  return cast(
+      clip_by_value(zero ? round(scaled) + cast(zero, scaled.dtype()) : round(scaled), range[0], range[1]),
+      dtype);
 }
 
 Results quantize(Call& c) {

@@ -69,7 +69,7 @@ Family reduction_lowerings() {
       {"ReduceMin",
        [](Call& c) -> Results { return Reducer(c)(c[0].dtype() == DType::boolean ? "All" : "Min", c[0]); }},
       {"ReduceL1", [](Call& c) -> Results { return Reducer(c)("Sum", abs(c[0])); }},
-      {"ReduceL2", [](Call& c) -> Results { return sqrt(Reducer(c)("Sum", square(c[0]))); }},
+      {"ReduceL2", [](Call& c) -> Results { return root_of(Reducer(c)("Sum", square(c[0])), 2); }},
       {"ReduceSumSquare", [](Call& c) -> Results { return Reducer(c)("Sum", square(c[0])); }},
       {"ReduceLogSum", [](Call& c) -> Results { return log(Reducer(c)("Sum", c[0])); }},
       {"ReduceLogSumExp", [](Call& c) -> Results { return Reducer(c).log_sum_exp(c[0]); }},

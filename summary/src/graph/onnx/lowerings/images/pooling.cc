@@ -97,7 +97,7 @@ Results pool_norm(Call& c) {
   const auto order = static_cast<double>(c.count("p", 2));
   double taps = 1;
   for (const int64_t size : pool.given.sizes) taps *= static_cast<double>(size);
-  return pow(pool.means(pool.whole_window.pad(pow(abs(c[0]), order))) * taps, 1 / order);
+  return root_of(pool.means(pool.whole_window.pad(pow(abs(c[0]), order))) * taps, order);
 }
 
 Results pool_all(Call& c) {
@@ -106,7 +106,7 @@ Results pool_all(Call& c) {
   if (c.type == "GlobalAveragePool") return reduce_mean(x, axes, {.keep_dims = true});
   if (c.type == "GlobalMaxPool") return reduce_max(x, axes, {.keep_dims = true});
   const auto order = static_cast<double>(c.count("p", 2));
-  return pow(reduce_sum(pow(abs(x), order), axes, {.keep_dims = true}), 1 / order);
+  return root_of(reduce_sum(pow(abs(x), order), axes, {.keep_dims = true}), order);
 }
 
 Results unpool(Call& c) {
@@ -116,11 +116,9 @@ Results unpool(Call& c) {
   for (int axis = 0; axis < window.rank(); ++axis)
     dims[2 + axis] = (dims[2 + axis] - 1) * window.strides[axis] +
                      (window.sizes[axis] - window.before[axis] - window.after[axis]);
+  if (c.has(2)) dims = entries_of(c[2]);
   const Output zeros = fill(c.graph, {product_of(c.graph, dims)}, 0, x.dtype());
-  const Output result =
-      shaped(op("TensorScatterUpdate", {zeros, reshape(c[1], {-1, 1}), reshape(x, {-1})}), dims);
-  return c.has(2) ? padded(result, Outputs(dims.size(), whole(c.graph, 0)), entries_of(c[2] - stack(dims)))
-                  : result;
+  return shaped(op("TensorScatterUpdate", {zeros, reshape(c[1], {-1, 1}), reshape(x, {-1})}), dims);
 }
 
 }  // namespace

@@ -73,17 +73,17 @@ class Resizer {
 
  private:
   Output source_places(const Stretch& s) const {
-    const Output x = cast(count_to(s.output), DType::float32), is_one = equal(s.length, 1),
-                 last = s.input - 1;
+    const Output x = cast(count_to(s.output), DType::float32), last = s.input - 1;
+    const Output gaps = cast(s.output, DType::float32) - 1, is_one = equal(gaps, 0);
     if (transformation_ == "asymmetric") return x / s.scale;
     if (transformation_ == "tf_half_pixel_for_nn") return (x + 0.5) / s.scale;
-    if (transformation_ == "align_corners") return select(is_one, 0, x * last / (s.length - 1));
+    if (transformation_ == "align_corners") return select(is_one, 0, x * last / gaps);
     if (crops()) {
       const Output extent = (s.region_end - s.region_begin) * last;
-      return s.region_begin * last + select(is_one, extent / 2, x * extent / (s.length - 1));
+      return s.region_begin * last + select(is_one, extent / 2, x * extent / gaps);
     }
     Output centred = (x + 0.5) / s.scale - 0.5;
-    if (transformation_ == "pytorch_half_pixel") return select(is_one, -0.5, centred);
+    if (transformation_ == "pytorch_half_pixel") return select(is_one, 0, centred);
     if (transformation_ == "half_pixel") return centred;
     return centred + s.input / 2 * (1 - cast(s.output, DType::float32) / s.length);
   }

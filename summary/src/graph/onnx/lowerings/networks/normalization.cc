@@ -84,7 +84,7 @@ Results normalize_length(Call& c) {
   const int64_t order = c.integer("p", 2);
   if (order != 1 && order != 2) fail("p must be 1 or 2, not {}", order);
   const Output sum = reduce_sum(order == 1 ? abs(x) : square(x), axis, {.keep_dims = true});
-  return divide_no_nan(x, order == 1 ? sum : sqrt(sum));
+  return divide_no_nan(x, root_of(sum, static_cast<double>(order)));
 }
 
 Results normalize_neighbours(Call& c) {
