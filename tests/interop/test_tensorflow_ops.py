@@ -175,6 +175,21 @@ def growing(tf, x):
     return tf.stop_gradient(tf.while_loop(lambda count, _: count < 2, step, [0, x[:1]], invariants)[1]) * x
 
 
+def growing_by_a_constant_branch(tf, x):
+    always = tf.constant(True)
+
+    def step(count, rows):
+        return count + 1, tf.concat([rows, tf.cond(always, lambda: x * 2, lambda: x)], 0)
+
+    invariants = [tf.TensorShape([]), tf.TensorShape([None, 5, 4])]
+    return (
+        tf.stop_gradient(
+            tf.while_loop(lambda count, _: count < 2, step, [0, tf.zeros([1, 5, 4])], invariants)[1]
+        )[-3:]
+        * x
+    )
+
+
 def read_and_written(tf, x):
     def step(count, array):
         return count + 1, array.write(count, array.read(count - 1) * x[0] + array.read(0))
@@ -211,6 +226,7 @@ BODIES = {
     "nested": nested,
     "cond": branches,
     "growing": growing,
+    "constant_branch": growing_by_a_constant_branch,
     "map": lambda tf, x: tf.map_fn(lambda row: tf.nn.softmax(row @ weights(4, 3)), x),
     "scan": lambda tf, x: tf.scan(lambda state, row: tf.tanh(state * row + 1), x, reverse=True),
     "read_and_written": read_and_written,

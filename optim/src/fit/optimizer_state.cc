@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "core/fail.h"
+#include "optimizers/schedule_marks.h"
 
 namespace gradweave {
 namespace {
@@ -52,8 +53,11 @@ RestoreOptions pair_slots(const Graph& graph, const std::vector<Variable>& slots
   std::set<std::string> made_by_optimizers;
   for (const Variable& slot : all_slots) made_by_optimizers.insert(slot.key());
   std::vector<Variable> variables = graph.variables();
-  std::erase_if(variables,
-                [&](const Variable& variable) { return made_by_optimizers.contains(variable.key()); });
+  std::erase_if(variables, [&](const Variable& variable) {
+    // A schedule may begin after the checkpoint.
+    return made_by_optimizers.contains(variable.key()) ||
+           (variable.key() == schedule_start_key && !checkpoint.contains(variable.key()));
+  });
   RestoreOptions options{.variables = variables};
   // Another model altogether is for the restore to report.
   const auto is_saved = [&](const Variable& variable) { return checkpoint.contains(variable.key()); };

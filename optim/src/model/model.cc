@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "model/model_state.h"
 #include "ops/layer_names.h"
+#include "optimizers/schedule_marks.h"
 #include "optimizers/state_variable.h"
 
 namespace gradweave {
@@ -264,7 +265,7 @@ Variable Model::global_step() const { return state_->with_layers().step; }
 
 Output Model::steps_from_now() const {
   // A variable, so that a program which resumes without the earlier trainings counts from the same step.
-  const std::string key = "schedule_start";
+  const std::string key = schedule_start_key;
   const Variable start =
       graph().contains(key) ? graph().variable(key) : make_state(graph(), key, DType::int64, {}, 0);
   session().set_value(start, session().value(global_step()));

@@ -13,4 +13,7 @@ inline constexpr const char* patience_attr = "_gradweave_patience";
 inline constexpr const char* min_rate_attr = "_gradweave_min_rate";
 inline constexpr const char* min_delta_attr = "_gradweave_min_delta";
 
+/// The variable behind `Model::steps_from_now`.
+inline constexpr const char* schedule_start_key = "schedule_start";
+
 }  // namespace gradweave

@@ -39,8 +39,8 @@ Conversion Conversion::find(const detail::CheckpointReader& reader, const std::s
   if (const CheckpointEntry* entry = find_in_any_spelling(reader, key)) found.terms = {entry};
   // A GRU has the names of an LSTM, but three gates, and in another order than ours.
   const CheckpointEntry* recurrent = find_in_any_spelling(reader, layer + "weight_hh_l0");
-  if (!from_pytorch ||
-      (recurrent && recurrent->shape.rank() == 2 && recurrent->shape[0] / 3 == recurrent->shape[1]))
+  if (!from_pytorch || (recurrent && recurrent->shape.rank() == 2 && recurrent->shape[0] % 3 == 0 &&
+                        recurrent->shape[0] / 3 == recurrent->shape[1]))
     return found;
   for (const PyTorchName& name : pytorch_names) {
     if (!found.terms.empty() || key.substr(layer.size()) != name.ours) continue;

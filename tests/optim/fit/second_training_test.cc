@@ -125,6 +125,17 @@ TEST_CASE("a schedule that began anew goes on in a program that leaves the first
   CHECK(train(0, into(folder, 5)) == train(4, {.epochs = 5, .verbose = false}));
 }
 
+TEST_CASE("a schedule can begin anew in the log directory of the first training") {
+  const TempFolder folder;
+  gw::Model model = line(0);
+  model.fit(pairs({1}, {1}), into(folder, 20));
+  model.compile(
+      gw::SGD({.learning_rate = gw::cosine_decay(model.steps_from_now(), {.rate = 0.25, .steps = 10})}),
+      gw::loss::mean_squared_error());
+  model.fit(pairs({1}, {1}), into(folder, 21));
+  CHECK(weights_of(model) == Reals{0.5});
+}
+
 TEST_CASE("a log directory takes one training at a time") {
   const TempFolder folder;
   gw::FitOptions options = into(folder, 1);

@@ -57,13 +57,13 @@ Kernel prepare_scatter(const OpContext& context) {
 
 Kernel prepare_scatter_update(const OpContext& context) {
   const AroundAxis rows(context.shape(0), 0);
-  return {[rows, count = context.shape(1).size(), dtype = context.dtype(1),
+  return {[rows, count = context.shape(1).size(), dtype = context.dtype(0), index_dtype = context.dtype(1),
            row_bytes = rows.inner * element_size(context.dtype(0))](const Buffers& data) {
-    const Indices indices(dtype, data.inputs[1]);
+    const Indices indices(index_dtype, data.inputs[1]);
     indices.check(count, rows.length, "index");
     for (int64_t place = 0; place < count; ++place)
-      std::copy_n(data.in<std::byte>(2) + place * row_bytes, row_bytes,
-                  data.out<std::byte>() + indices[place] * row_bytes);
+      copy_elements(dtype, data.in<std::byte>(2) + place * row_bytes,
+                    data.out<std::byte>() + indices[place] * row_bytes, rows.inner);
   }};
 }
 
@@ -94,7 +94,7 @@ Family update_ops() {
       write("AssignSub", "ref T:number, T", infer_assign_sum, prepare_assign_sum),
       write("ScatterAdd", "ref T:number, Tindices:index, T", infer_scatter, prepare_scatter),
       write("ScatterSub", "ref T:number, Tindices:index, T", infer_scatter, prepare_scatter),
-      write("ScatterUpdate", "ref T:number, Tindices:index, T", infer_scatter, prepare_scatter_update),
+      write("ScatterUpdate", "ref T, Tindices:index, T", infer_scatter, prepare_scatter_update),
   };
   return ops;
 }

@@ -296,8 +296,10 @@ ImportedValues Importer::add_body(int owner, std::span<const Wire> results) {
     const int place = wiring_.order[rank];
     const NodeDef& node = message_.node(place);
     // A constant's elements have left the message, and a placeholder or a variable must be there once.
-    const bool is_there = nodes_[place] && wiring_.inputs[place].empty() && node.op() != "NoOp";
-    if (depth_of(node) == depth && node.op() != argument_type && !is_there) add(place);
+    const bool is_source = wiring_.inputs[place].empty() && node.op() != "NoOp";
+    if (depth_of(node) != depth || node.op() == argument_type || (is_source && nodes_[place])) continue;
+    const Scope after = is_source ? graph_.without_control_dependencies() : graph_.control_dependencies({});
+    add(place);
   }
   ImportedValues values;
   for (const Wire result : results) values.push_back(value_of(result));

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/fail.h"
+#include "core/limit_checks.h"
 #include "graph/tensorflow/control/bodies.h"
 #include "graph/tensorflow/wiring.h"
 
@@ -35,6 +35,7 @@ class FrameRaiser {
     // A Switch or an Enter only lets a tensor into a body, which here reads it directly, and waits for what
     // they did.
     std::unordered_map<std::string, std::string> sources;
+    uint64_t added_bytes = 0;
     const auto bypass = [&](NodeDef& reader) {
       std::set<std::string> awaited;
       for (std::string& input : *reader.mutable_input()) {
@@ -47,7 +48,11 @@ class FrameRaiser {
           awaited.insert('^' + std::string(InputName(node(place).input(index)).node));
         input = name.is_control ? '^' + std::string(InputName(source->second).node) : source->second;
       }
-      for (const std::string& control : awaited) reader.add_input(control);
+      for (const std::string& control : awaited) {
+        added_bytes += sizeof(control) + control.size();
+        check_limit(&Limits::repeated_bytes, added_bytes, "handing control inputs on to the nodes of bodies");
+        reader.add_input(control);
+      }
     };
     for (const int place : wiring_.order) {
       if (!contexts_[place] || !(is(place, "Enter") || is(place, "Switch"))) continue;
