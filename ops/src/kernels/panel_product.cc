@@ -214,7 +214,10 @@ void multiply_block(const PanelProduct& p) {
 /// Takes b a block at a time: down the depth, and then on to the next columns.
 void multiply_rows(const PanelProduct& whole) {
   // With a small second-level cache, few rows do better to meet whole panels in the order in which they lie.
-  const int64_t width = registers < 32 && whole.rows <= block_rows / 2 ? block_columns / 4 : block_columns;
+  const bool has_few_rows = registers < 32 && whole.rows <= block_rows / 2;
+  // With `adds`, the layers decide the bits. Slim blocks have the same ones however a product is shared out.
+  const bool has_fixed_layers = whole.adds && whole.depth > block_elements / block_columns;
+  const int64_t width = has_few_rows || has_fixed_layers ? block_elements / deepest_block : block_columns;
   const int64_t deepest = smaller(deepest_block, block_elements / smaller(width, whole.columns));
   const int64_t down = larger<int64_t>((whole.depth + deepest - 1) / deepest, 1);
   const int64_t blocks = down * ((whole.columns + width - 1) / width);

@@ -143,6 +143,34 @@ TEST_CASE("a filter's gradient over millions of equal pixels does not drift") {
   for (const float value : found.values<float>()) CHECK(value == Approx(0.25).epsilon(1e-4));
 }
 
+TEST_CASE("the gradients of a bias and a depthwise filter over one large image do not drift") {
+  gw::Tensor images(gw::DType::float32, {1, 1002, 1002, 2});
+  std::ranges::fill(images.values<float>(), 1.0F);
+  const int64_t multiplier = GENERATE(0, 1, 2), filters = multiplier == 1 ? 2 : 4;
+  const auto gradients = [&](const std::vector<gw::Output>& in) {
+    const gw::Output y = (multiplier == 0 ? gw::conv2d : gw::depthwise_conv2d)(
+        in[0], in[1], {.padding = gw::Padding::valid}, {});
+    return gw::gradients(gw::reduce_mean(gw::bias_add(y, in[2])), {in[1], in[2]});
+  };
+  const gw::Tensor filter(gw::DType::float32, {3, 3, 2, multiplier == 0 ? filters : multiplier});
+  CAPTURE(multiplier);
+  for (const gw::Tensor& found :
+       evaluate(gradients, {images, filter, gw::Tensor(gw::DType::float32, {filters})}, {})) {
+    for (const float value : found.values<float>())
+      CHECK(value == Approx(1 / static_cast<double>(filters)).epsilon(1e-4));
+  }
+}
+
+TEST_CASE("a convolution of a large image needs scratch for a band of it") {
+  const gw::Graph g;
+  const gw::Output images = gw::placeholder(g, "images", {1, 1024, 1024, 8});
+  const gw::Output y = gw::conv2d(images, gw::constant(g, Dice(1).tensor({3, 3, 8, 8})), {.strides = 2});
+  gw::Profile profile;
+  gw::Session(g, {.threads = 4})
+      .run({{images, gw::Tensor(gw::DType::float32, images.shape())}}, y, gw::RunOptions{&profile});
+  CHECK(profile.memory().scratch_bytes < 4'000'000);
+}
+
 TEST_CASE("an op without outputs may read a convolution's incoming gradient") {
   static constexpr gw::OpDef watch{
       .type = "Watch",
@@ -244,7 +272,8 @@ TEST_CASE("the gradients of a convolution on few images have tasks for 64 thread
   };
   const Case shapes =
       GENERATE(Case{{64, 8, 8, 64}, {3, 3, 64, 64}}, Case{{1, 28, 28, 72}, {3, 3, 72, 40}},
-               Case{{1, 15, 15, 128}, {3, 3, 128, 100}, 2}, Case{{3, 9, 9, 1100}, {5, 5, 1100, 1}});
+               Case{{1, 15, 15, 128}, {3, 3, 128, 100}, 2}, Case{{3, 9, 9, 1100}, {5, 5, 1100, 1}},
+               Case{{2, 34, 34, 256}, {3, 3, 256, 264}, 2});
   Dice dice(1);
   const std::vector inputs{dice.tensor(shapes.images), dice.tensor(shapes.filter)};
   const Model model = [&](const std::vector<gw::Output>& in) {

@@ -88,6 +88,16 @@ class Backward {
     return filter_part(data, chunks_ + 1) + chunk * shape_.filters;
   }
 
+  /// In short runs, so that the sums over a large image do not drift.
+  void add_pixels(const float* dy, int64_t pixels, float* totals, float* sums) const {
+    constexpr int64_t longest_run = 1024;
+    const int64_t filters = shape_.filters;
+    for (int64_t first = 0; first < pixels; first += longest_run) {
+      sum_.columns(dy + first * filters, sums, std::min(longest_run, pixels - first), filters, filters);
+      std::transform(sums, sums + filters, totals, totals, std::plus());
+    }
+  }
+
   void run_chunk(const Buffers& data, int64_t chunk, float* scratch) const {
     const int64_t begin = shape_.batch * chunk / chunks_;
     const int64_t length = shape_.batch * (chunk + 1) / chunks_ - begin;
@@ -112,11 +122,8 @@ class Backward {
       });
       dy = scratch + scratch_.gated;
     }
-    if (slots_.dbias >= 0) {
-      const float* sum = scratch + scratch_.bias;
-      sum_.columns(dy, scratch + scratch_.bias, count / shape_.filters, shape_.filters, shape_.filters);
-      for (float& total : std::span(bias_part(data, chunk), shape_.filters)) total += *sum++;
-    }
+    if (slots_.dbias >= 0)
+      add_pixels(dy, count / shape_.filters, bias_part(data, chunk), scratch + scratch_.bias);
 
     const auto input = [&](int64_t index) {
       return data.in<float>(slots_.x) + (image + index) * shape_.input_size();

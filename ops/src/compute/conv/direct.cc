@@ -25,6 +25,11 @@ class Direct : public ConvMethod {
   int64_t scratch_size() const override {
     return padded_size() + band * round_up(shape.group_filters(), tuned_.panel);
   }
+  int64_t forward_scratch_size() const override {
+    if (!padded_.has_border()) return 0;
+    const int64_t unread = padded_.image_size - padded_.reach(piece_.rows) * padded_.row_size;
+    return scratch_size() - unread / 16 * 16;
+  }
 
   Prepacking prepare_filter(bool forward) const override {
     const int64_t sections = forward ? 1 : runs_;
@@ -42,10 +47,11 @@ class Direct : public ConvMethod {
                float* scratch) const override {
     const int64_t words = format_.words(shape.patch_size());
     const float* images = padded(piece, x, scratch);
+    const int64_t first_row = padded_.has_border() ? 0 : piece.first_row;
     for (int64_t group = 0; group < shape.groups; ++group) {
       const int64_t column = group * shape.group_filters();
       format_.multiply({.a = images + group * shape.group_channels(),
-                        .a_rows = {0, &pixels_[piece.first_row * window_.x.output]},
+                        .a_rows = {0, &pixels_[first_row * window_.x.output]},
                         .a_depth = {0, taps_.data(), tap_run(shape)},
                         .b = {filter + group * packed_group_size() + piece.first_filter * words, tuned_.panel,
                               words * tuned_.panel},
@@ -89,13 +95,14 @@ class Direct : public ConvMethod {
            window_.x.padding * window_.channels;
   }
 
+  /// With a border, the result begins at the first row that the piece reads.
   const float* padded(const Piece& piece, const float* x, float* scratch) const {
     if (!padded_.has_border()) return x;
     const int64_t rows = padded_.reach(piece.rows);
     share_evenly(piece.images * rows, 1, [&](int64_t first, int64_t last) {
       for (int64_t done = first; done < last; ++done) {
-        const int64_t image = done / rows, row = piece.first_row * window_.y.stride + done % rows;
-        padded_.make_row(x + image * shape.input_size(), row, 0.0F,
+        const int64_t image = done / rows, row = done % rows;
+        padded_.make_row(x + image * shape.input_size(), piece.first_row * window_.y.stride + row, 0.0F,
                          scratch + image * padded_.image_size + row * padded_.row_size);
       }
     });

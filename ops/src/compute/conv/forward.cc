@@ -13,7 +13,7 @@ class Forward {
   size_t worker_scratch_bytes() const {
     const Piece piece = method_->largest_piece();
     const int64_t unpooled = pool_ ? piece.images * piece.rows * pool_->width * pool_->channels : 0;
-    return checked_product(method_->scratch_size() + unpooled, sizeof(float));
+    return checked_product(method_->forward_scratch_size() + unpooled, sizeof(float));
   }
 
   void operator()(const Buffers& data) const {
@@ -56,7 +56,7 @@ class Forward {
     const Convolution& shape = method_->shape;
     const int64_t row_size = shape.window.x.output * shape.filters;
     const int64_t pixel = image * shape.output_pixels() + piece.first_row * shape.window.x.output;
-    float* y = pool_ ? scratch + method_->scratch_size()
+    float* y = pool_ ? scratch + method_->forward_scratch_size()
                      : data.out<float>() + pixel * shape.filters + piece.first_filter;
     method_->forward(piece, data.in<float>(0) + image * shape.input_size(), data.in<float>(1),
                      epilogue_.read(data).at(pixel, piece.first_filter), y, scratch);

@@ -64,6 +64,8 @@ class ConvMethod : public std::enable_shared_from_this<ConvMethod> {
   bool can_split_filters() const { return shape.groups == 1; }
   virtual bool splits_filters() const { return false; }
   virtual int64_t scratch_size() const = 0;
+  /// Less, where a band of an image needs less than the whole.
+  virtual int64_t forward_scratch_size() const { return scratch_size(); }
   /// `x` is at the piece's first image, and `y` and the epilogue at its first row and filter.
   virtual void forward(const Piece& piece, const float* x, const float* filter, kernels::Epilogue epilogue,
                        float* y, float* scratch) const = 0;
