@@ -42,18 +42,25 @@ void MeanSquare::add(const Tensor& sample, int64_t count) {
 
 double MeanSquare::root() const { return count_ == 0 ? 0 : std::sqrt(sum_ / count_); }
 
-std::optional<double> DeadUnits::share_after(const Tensor& activations) {
+std::optional<double> DeadUnits::share_after(const Tensor& activations, int unit_axis) {
   constexpr int64_t telling_rows = 16;
   if (activations.shape().rank() < 2 || activations.size() == 0) return {};
-  const int64_t units = activations.shape()[-1], rows = activations.shape()[0];
+  const Shape& shape = activations.shape();
+  const int64_t units = shape[unit_axis], rows = shape[0];
+  int64_t run = 1;
+  for (int axis = shape.rank() - 1; unit_axis >= 0 && axis > unit_axis; --axis) run *= shape[axis];
   idle_rows_.resize(units);
   rows_ += rows;
   // Row by row, and only for the units that have not shown life yet, which are soon few.
   std::vector<int64_t> idle(units);
   std::iota(idle.begin(), idle.end(), 0);
   visit_reals(activations, [&](auto elements) {
-    for (size_t first = 0; first < elements.size() && !idle.empty(); first += units)
-      std::erase_if(idle, [&](int64_t unit) { return elements[first + unit] != 0; });
+    for (size_t first = 0; first < elements.size() && !idle.empty(); first += units * run) {
+      std::erase_if(idle, [&](int64_t unit) {
+        return std::ranges::any_of(elements.subspan(first + unit * run, run),
+                                   [](auto value) { return value != 0; });
+      });
+    }
   });
   std::vector<int64_t> idle_rows(units);
   for (const int64_t unit : idle) idle_rows[unit] = idle_rows_[unit] + rows;

@@ -22,11 +22,11 @@ class MeanSquare {
   double count_ = 0;
 };
 
-/// Tells which units of a ReLU, which are the places of its last axis, give nothing but zero.
+/// Tells which units of a ReLU give nothing but zero.
 class DeadUnits {
  public:
   /// Their share, or nothing until it has seen enough rows to tell dead from idle.
-  std::optional<double> share_after(const Tensor& activations);
+  std::optional<double> share_after(const Tensor& activations, int unit_axis);
 
  private:
   /// For each unit, the rows since it was last active.

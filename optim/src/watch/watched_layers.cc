@@ -20,6 +20,19 @@ bool is_activation_function(const Node& node) {
   return is_op(node, {"Relu", "Relu6", "LeakyRelu", "Elu", "Softplus", "Tanh", "Sigmoid"});
 }
 
+/// The last axis, unless an import has turned the layer's result, as it does for ONNX's channels-first
+/// images.
+int unit_axis_of(const Output& activation) {
+  Node node = activation.node();
+  while (is_activation_function(node) ||
+         is_op(node, {"Add", "AddV2", "Mul", "Identity", "Minimum", "Maximum"}))
+    node = node.input(0).node();
+  const Tensor order = is_op(node, {"Transpose"}) ? node.input(1).known_value() : Tensor();
+  if (!order || order.size() != activation.shape().rank()) return -1;
+  const std::vector<int64_t> axes = order.to_vector<int64_t>();
+  return static_cast<int>(std::ranges::max_element(axes) - axes.begin());
+}
+
 /// Who reads what on the way to a loss.
 class ForwardFlow {
  public:
@@ -160,6 +173,7 @@ std::vector<WatchedLayer> find_layers(const Graph& graph, const Differentiation&
     layer.weights.push_back(weight);
     if (!use) continue;
     layer.activation = flow.activation_after(use);
+    layer.unit_axis = layer.activation ? unit_axis_of(layer.activation) : -1;
     layer.is_hidden = layer.activation && flow.is_hidden(layer.activation.node());
   }
   for (const auto& [scope, places] : by_scope) {

@@ -17,6 +17,8 @@ struct WatchedLayer {
   std::vector<WatchedWeight> weights = {};
   /// Its result, after the ReLU, tanh or the like that follows. No tensor if the loss does not need one.
   Output activation = {};
+  /// The axis of the activation that has its units or channels.
+  int unit_axis = -1;
   /// Whether a later layer reads it.
   bool is_hidden = false;
 };

@@ -79,12 +79,25 @@ Tensor sample_of_gradient(const Tensor& gradient) {
   return shows_nothing ? gradient.cast(DType::float64) : sample;
 }
 
+/// Its place among the graph's notes.
+std::optional<size_t> last_differentiation_for(const std::vector<Node>& wanted) {
+  if (wanted.empty()) return {};
+  const std::vector<bool> is_run = mark_ancestors(wanted);
+  const auto is_computed = [&](const auto& entry) { return entry.second && is_run.at(entry.second->node); };
+  const std::vector<Differentiation>& notes = notes_of(wanted[0].graph()).differentiations;
+  for (size_t place = notes.size(); place-- > 0;) {
+    if (std::ranges::any_of(notes[place].gradients, is_computed)) return place;
+  }
+  return {};
+}
+
 }  // namespace
 
 /// One loss with its layers.
 class Watcher::Training {
  public:
-  Training(const Watcher& owner, const Graph& graph, const Differentiation& note)
+  /// `suffix` keeps its groups of tags apart from those of the watch's other trainings.
+  Training(const Watcher& owner, const Graph& graph, const Differentiation& note, std::string suffix)
       : loss_(note.loss.in(graph)),
         layers_(find_layers(graph, note)),
         look_(tensors_to_look_at(loss_, layers_)),
@@ -93,6 +106,7 @@ class Watcher::Training {
         writer_(owner.writer_),
         options_(owner.options_),
         warns_(owner.warns_),
+        suffix_(std::move(suffix)),
         step_(options_.first_step) {
     for (const WatchedLayer& layer : layers_) {
       for (const WatchedWeight& weight : layer.weights) variables_.push_back(weight.variable);
@@ -167,7 +181,7 @@ class Watcher::Training {
         const Tensor sample = sample_of(values);
         take("activations", "", sample, values.size(), activations);
         if (is_op(layer.activation.node(), {"Relu", "Relu6"}))
-          vitals.dead = dead_units_[place].share_after(values);
+          vitals.dead = dead_units_[place].share_after(values, layer.unit_axis);
         vitals.saturated = saturated_share(layer.activation.node(), sample);
       }
       vitals.weights = weights.root();
@@ -201,13 +215,13 @@ class Watcher::Training {
         if (value) writer_->scalar(tag(group, place), *value, step_);
         largest = std::max(largest, value);
       }
-      if (largest) writer_->scalar(fmt::format("all_layers/largest_{}", group), *largest, step_);
+      if (largest) writer_->scalar(fmt::format("all_layers{}/largest_{}", suffix_, group), *largest, step_);
     }
   }
 
   /// TensorBoard folds tags by their first part, and the number keeps the layers in the model's order.
   std::string tag(std::string_view group, size_t place) const {
-    return fmt::format("{}/{:0{}}_{}", group, place + 1, std::to_string(layers_.size()).size(),
+    return fmt::format("{}{}/{:0{}}_{}", group, suffix_, place + 1, std::to_string(layers_.size()).size(),
                        layers_[place].name);
   }
 
@@ -224,7 +238,7 @@ class Watcher::Training {
       if (warns_) warn(fmt::format("step {}: {}", step_, warning));
       told_ += fmt::format("step {}: {}\n", step_, warning);
     }
-    if (writer_ && !warnings.empty()) writer_->text("all_layers/warnings", told_, step_);
+    if (writer_ && !warnings.empty()) writer_->text("all_layers" + suffix_ + "/warnings", told_, step_);
   }
 
   const Output loss_;
@@ -236,6 +250,7 @@ class Watcher::Training {
   std::optional<summary::Writer> writer_;
   const WatchOptions options_;
   const bool warns_;
+  const std::string suffix_;
   int64_t step_;
   bool has_told_of_nan_ = false;
   std::string told_;
@@ -256,20 +271,21 @@ Watcher::Training& Watcher::training_in(const Graph& graph, const detail::RunCal
   for (const Output* fetch : call.fetches) request_.push_back(fetch->node().id());
   if (const auto known = by_request_.find(request_); known != by_request_.end()) return *known->second;
 
-  std::vector<Node> asked;
-  for (const Node* target : call.targets) asked.push_back(*target);
-  for (const Output* fetch : call.fetches) asked.push_back(fetch->node());
-  const std::vector<bool> is_run =
-      asked.empty() ? std::vector<bool>(graph.node_count()) : mark_ancestors(asked);
-  const std::vector<Differentiation>& notes = notes_of(graph).differentiations;
-  for (size_t place = notes.size(); place-- > 0;) {
-    const auto is_computed = [&](const auto& entry) { return entry.second && is_run.at(entry.second->node); };
-    if (std::ranges::none_of(notes[place].gradients, is_computed)) continue;
-    std::unique_ptr<Training>& training = trainings_[place];
-    if (!training) training = std::make_unique<Training>(*this, graph, notes[place]);
-    return *(by_request_[request_] = training.get());
+  std::vector<Node> targets, fetched;
+  for (const Node* target : call.targets) targets.push_back(*target);
+  for (const Output* fetch : call.fetches) fetched.push_back(fetch->node());
+  // The step goes first, since a fetch may be a gradient that is only looked at.
+  std::optional<size_t> place = last_differentiation_for(targets);
+  if (!place) place = last_differentiation_for(fetched);
+  if (!place)
+    fail("this run has no training step to watch; pass the Watch only with the node that minimize() gave");
+  std::unique_ptr<Training>& training = trainings_[*place];
+  if (!training) {
+    training =
+        std::make_unique<Training>(*this, graph, notes_of(graph).differentiations[*place],
+                                   trainings_.size() == 1 ? "" : fmt::format("_{}", trainings_.size()));
   }
-  fail("this run has no training step to watch; pass the Watch only with the node that minimize() gave");
+  return *(by_request_[request_] = training.get());
 }
 
 void Watcher::observe(Session& session, const detail::RunCall& call, const std::function<void()>& execute) {

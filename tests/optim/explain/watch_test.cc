@@ -119,6 +119,49 @@ TEST_CASE("a watch measures a hand-written loop, whose variables have no scopes"
              says("no training step to watch"));
 }
 
+TEST_CASE("a watch follows the step and not a fetched gradient, and keeps two trainings apart") {
+  const TempFolder folder;
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 2});
+  const gw::Dense first(2, {}, "first"), second(1, {}, "second");
+  const gw::Output y = gw::reduce_mean(second(first(x)));
+  const gw::Node train = gw::SGD().minimize(y), oppose = gw::SGD().minimize(-y);
+  const gw::Output slope = gw::gradient(y, second.variables().at(0));
+  const gw::Feeds feeds{{x, gw::Tensor::of({1, 2}, Reals{1, 2})}};
+
+  gw::Session session(g);
+  gw::summary::Writer writer(folder.path());
+  gw::Watch watch(writer, {.every = 1});
+  const CapturedWarnings ignored;
+  session.run(feeds, slope, train, gw::RunOptions{.watch = &watch});
+  session.run(feeds, train, gw::RunOptions{.watch = &watch});
+  session.run(feeds, oppose, gw::RunOptions{.watch = &watch});
+  writer.flush();
+  const std::vector<gw::summary::Run> runs = gw::summary::read_runs(folder.path());
+  CHECK(runs.at(0).series.at("update_ratio/1_first").points.size() == 2);
+  CHECK(runs.at(0).series.at("all_layers/largest_update_ratio").points.size() == 2);
+  CHECK(runs.at(0).series.at("update_ratio_2/1_first").points.size() == 1);
+  CHECK(runs.at(0).series.at("all_layers_2/largest_update_ratio").points.size() == 1);
+}
+
+TEST_CASE("a watch counts the dead channels of images that have them first") {
+  const TempFolder folder;
+  const gw::Graph g;
+  const gw::Output x = gw::placeholder(g, "x", {gw::any, 3, 3, 1});
+  const gw::Variable filter = gw::variable(
+      g, "filter", {1, 1, 1, 4}, gw::init::values(gw::Tensor::of({1, 1, 1, 4}, Reals{-1, 1, -1, -1})));
+  const gw::Output hidden = gw::relu(gw::transpose(gw::conv2d(x, filter), {0, 3, 1, 2}));
+  const gw::Node train = gw::SGD().minimize(gw::reduce_mean(gw::Dense(1)(gw::reshape(hidden, {-1, 36}))));
+
+  gw::summary::Writer writer(folder.path());
+  gw::Watch watch(writer);
+  gw::Session(g).run({{x, gw::Tensor::of({16, 3, 3, 1}, Reals(144, 1))}}, train,
+                     gw::RunOptions{.watch = &watch});
+  writer.flush();
+  CHECK(gw::summary::read_runs(folder.path()).at(0).series.at("dead_units/1_filter").points.at(0).value ==
+        0.75);
+}
+
 TEST_CASE("a watch traces a loss that is not finite, and takes back what its look writes") {
   const gw::Graph g;
   const gw::Variable w = gw::variable(g, "w", {}, gw::init::zeros());
