@@ -96,7 +96,8 @@ void Writer::image(std::string_view tag, const Tensor& images, int64_t step, Ima
   const Shape& shape = images.shape();
   const bool is_single = shape.rank() == 2;
   proto::Event event = event_at(step);
-  add_images(*event.mutable_summary(), tag, is_single ? images.reshape({1, shape[0], shape[1], 1}) : images,
+  const Tensor pixels = images.dtype() == DType::boolean ? images.cast(DType::float32) : images;
+  add_images(*event.mutable_summary(), tag, is_single ? pixels.reshape({1, shape[0], shape[1], 1}) : pixels,
              is_single ? 1 : options.max_images);
   state_->log(event);
 }

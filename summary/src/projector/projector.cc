@@ -222,6 +222,13 @@ int64_t most_dispensable(const std::map<int64_t, std::string>& steps) {
   return choice;
 }
 
+/// Safetensors files of one training have one name, and their step in that of their folder.
+std::string label_of(const Checkpoint& checkpoint) {
+  const fs::path path = fs::absolute(checkpoint.prefix()).lexically_normal();
+  const bool is_safetensors = path.filename().string().find(".safetensors") != std::string::npos;
+  return (is_safetensors ? path.parent_path().filename() / path.filename() : path.filename()).string();
+}
+
 }  // namespace
 
 void project(const fs::path& folder, std::string_view name, const Tensor& vectors, int64_t step,
@@ -249,7 +256,7 @@ std::vector<std::string> project_checkpoints(const fs::path& folder, std::string
   ConfigEdit edit(folder);
   std::vector<std::string> names;
   for (const Checkpoint& checkpoint : checkpoints) {
-    const std::string name = valid_utf8(fmt::format("{}/{}", key, checkpoint.prefix().filename().string()));
+    const std::string name = valid_utf8(fmt::format("{}/{}", key, label_of(checkpoint)));
     if (std::ranges::count(names, name) > 0) fail("two of the checkpoints would both be shown as '{}'", name);
     edit.put_vectors(name, checkpoint.read(key), options);
     names.push_back(name);

@@ -161,6 +161,14 @@ TEST_CASE("tags and text stay text") {
   CHECK(std::get<gw::Tensor>(values.at(2).data).item<std::string>() == "````\n*a*\n```\n<b>\n````");
 }
 
+TEST_CASE("a writer takes a mask for an image") {
+  const TempFolder folder;
+  summary::Writer writer(folder.path());
+  writer.image("mask", gw::Tensor(gw::DType::boolean, {2, 2}), 0);
+  writer.flush();
+  CHECK(values_in(writer.path()).size() == 1);
+}
+
 TEST_CASE("a writer refuses bad input, and goes on working") {
   const TempFolder folder;
   CHECK_THAT(error_of([&] { summary::Writer(folder.write("file", "") / "run"); }), says("file/run"));

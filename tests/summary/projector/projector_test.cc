@@ -82,6 +82,18 @@ TEST_CASE("the classic way names a variable and a chosen checkpoint") {
   CHECK_THAT(error_of([&] { summary::project_variable(folder.path(), "x", chosen); }), says("no matrix 'x'"));
 }
 
+TEST_CASE("safetensors of one name are told apart by their folders") {
+  const TempFolder folder;
+  std::vector<gw::Checkpoint> checkpoints;
+  for (const char* step : {"step-1", "step-2"}) {
+    fs::create_directory(folder / step);
+    gw::write_safetensors(folder / step / "model.safetensors", {{"table", points()}});
+    checkpoints.emplace_back(folder / step);
+  }
+  CHECK(summary::project_checkpoints(folder.path(), "table", checkpoints) ==
+        Names{"table/step-1/model.safetensors", "table/step-2/model.safetensors"});
+}
+
 TEST_CASE("what the projector could not show is refused, and nothing is written") {
   const TempFolder folder;
   const auto error = [&](const gw::Tensor& vectors, const summary::EmbeddingOptions& options) {
