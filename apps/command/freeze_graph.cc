@@ -36,7 +36,7 @@ Frozen frozen_as_asked(const Graph& graph, const FreezeCall& call) {
 
   Session session(graph);
   const std::vector<Variable> variables = variables_needed_by(nodes);
-  if (!call.checkpoint.empty()) {
+  if (!call.checkpoint.empty() && !graph.variables().empty()) {
     restore(session, Checkpoint(call.checkpoint), {.variables = variables});
   } else if (!variables.empty() && !is_whole_model(graph)) {
     throw Error(fmt::format("the outputs need the variable '{}'; give --checkpoint", variables[0].key()));

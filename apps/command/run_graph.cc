@@ -26,7 +26,7 @@ void give_values(Session& session, const RunCall& call, const Feeds& feeds, cons
     }
   }
   if (!call.init.empty()) session.run(feeds, find_node(session.graph(), call.init));
-  if (call.checkpoint.empty()) return;
+  if (call.checkpoint.empty() || session.graph().variables().empty()) return;
   restore(session, Checkpoint(call.checkpoint),
           {.variables = variables, .partial = call.init_all || !call.init.empty()});
 }
@@ -81,6 +81,8 @@ void run_graph(const RunCall& call) {
     destination.name = "gradient of " + destination.name;
   }
 
+  std::optional<summary::Writer> writer;
+  if (!call.logdir.empty()) writer = log_graph(graph, call.graph, call.logdir);
   Session session(graph, {.threads = call.threads,
                           .precision = call.precision == "bf16" ? Precision::bfloat16 : Precision::float32});
   std::vector<Node> wanted = targets;
@@ -92,15 +94,14 @@ void run_graph(const RunCall& call) {
   for (size_t index = 0; index < values.size(); ++index) destinations[index].deliver(values[index]);
 
   if (!targets.empty()) fetches.clear();
-  std::optional<summary::Writer> writer;
-  if (!call.logdir.empty()) writer = log_graph(graph, call.graph, call.logdir);
   Profile profile;
   if (call.profile || call.time_tasks) {
     session.run(feeds, targets, fetches);
     median_milliseconds([&] { session.run(feeds, targets, fetches, RunOptions{&profile, call.time_tasks}); });
   }
-  if (call.profile) print_profile(profile);
   if (call.profile && writer) writer->profile(profile, 0);
+  if (writer) writer->flush();
+  if (call.profile) print_profile(profile);
   if (call.time || call.time_tasks) {
     fmt::print("{{\"ms\": {:.6g}}}\n",
                call.time_tasks ? 1e3 * profile.team_seconds()

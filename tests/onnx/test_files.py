@@ -266,3 +266,27 @@ def test_a_graph_is_not_logged_over_the_log_that_it_came_from(tmp_path):
     call("gradweave", "graph", path, "--logdir", tmp_path / "log")
     with pytest.raises(Refusal, match="would hide the graph"):
         call("gradweave", "graph", tmp_path / "log", "--logdir", tmp_path / "log")
+    (events,) = (tmp_path / "log").glob("*tfevents*")
+    for source, logdir in (("log/", "log/view"), (events, "log")):
+        with pytest.raises(Refusal, match="would hide the graph"):
+            call("gradweave", "graph", source, "--logdir", logdir, cwd=tmp_path)
+    call("gradweave", "graph", "log", "--logdir", "log_view", cwd=tmp_path)
+
+
+def test_a_checkpoint_replaces_the_statistics_with_the_weights(tmp_path):
+    def network(seed):
+        torch.manual_seed(seed)
+        model = torch.nn.Sequential(torch.nn.Conv2d(2, 4, 3), torch.nn.BatchNorm2d(4))
+        for value in model[1].parameters():
+            torch.nn.init.normal_(value)
+        model(torch.randn(8, 2, 5, 5) * (1 + seed))
+        return model.eval()
+
+    x, tuned, path = torch.randn(1, 2, 5, 5), network(2), tmp_path / "model.onnx"
+    names = {"input_names": ["x"], "output_names": ["y"]}
+    torch.onnx.export(network(1), (x,), path, do_constant_folding=False, dynamo=False, **names)
+    safetensors.torch.save_file(tuned.state_dict(), weights := tmp_path / "tuned.safetensors")
+    expected = tuned(x).detach().numpy()
+    assert_close(ours(path, {"x": x.numpy()}, ["y"], "--checkpoint", weights)[0], expected)
+    call("gradweave", "freeze", path, "--checkpoint", weights, "--out", tmp_path / "tuned.onnx")
+    assert_close(theirs(tmp_path / "tuned.onnx", {"x": x.numpy()})["y"], expected)

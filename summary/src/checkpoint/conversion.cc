@@ -62,6 +62,13 @@ Conversion Conversion::find(const detail::CheckpointReader& reader, const std::s
   return found;
 }
 
+Conversion Conversion::for_constant(const detail::CheckpointReader& reader, const Node& node,
+                                    const std::string& key) {
+  if (node.type() != "Const" || !is_floating(node.output().dtype())) return {};
+  const CheckpointEntry* entry = find_in_any_spelling(reader, key);
+  return entry ? Conversion{.terms = {entry}} : Conversion{};
+}
+
 CheckpointEntry Conversion::result(DType dtype) const {
   CheckpointEntry entry = *terms[0];
   if (is_floating(dtype) && (entry.dtype == DType::float16 || entry.dtype == DType::bfloat16))

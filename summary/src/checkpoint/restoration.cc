@@ -76,6 +76,24 @@ std::string mismatch(const Variable& variable, const std::string& key, const Che
                      variable.shape(), entry->dtype, entry->shape);
 }
 
+/// A thawed model has constants left, such as its batch norms' statistics, that belong with its weights.
+void warn_of_other_constants(const Graph& graph, const CheckpointReader& reader,
+                             const RestoreOptions& options) {
+  for (const Node& node : graph.nodes()) {
+    if (node.type() != "Const") continue;
+    const Conversion saved = Conversion::for_constant(reader, node, renamed(node.name(), options.rename));
+    const Tensor& value = node.attrs().get<Tensor>("value");
+    if (saved.terms.empty() || saved.terms[0]->shape != value.shape() ||
+        saved.result(value.dtype()).dtype != value.dtype() ||
+        saved.read(reader, value.dtype()).to_vector<double>() == value.to_vector<double>())
+      continue;
+    return warn(
+        fmt::format("'{}' is a constant, and so does not get the other values that '{}' has for it. The "
+                    "option `weights` of import_graph replaces constants too",
+                    node.name(), reader.prefix().string()));
+  }
+}
+
 }  // namespace
 
 Restoration::Restoration(Session session, Checkpoint checkpoint, const RestoreOptions& options)
@@ -178,6 +196,7 @@ void Restoration::apply() {
 RestoreReport restore(Session& session, const Checkpoint& checkpoint, const RestoreOptions& options) {
   Restoration restoration(session, checkpoint, options);
   restoration.verify(restoration.report().restored.size() == session.graph().variables().size());
+  warn_of_other_constants(session.graph(), CheckpointReader::of(checkpoint), options);
   restoration.apply();
   return restoration.report();
 }

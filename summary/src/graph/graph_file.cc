@@ -123,8 +123,9 @@ Graph graph_from(std::string_view bytes, const BinaryParser& parse, const std::o
   check_limit(&Limits::record_bytes, bytes.size(), "a graph of {} bytes", bytes.size());
   if (looks_like_saved_model(bytes)) return import_saved_model(bytes, folder, options);
   if (!options.signature.empty()) fail("only a SavedModel has signatures");
-  const Graph graph = onnx::looks_like_model(bytes) ? onnx::import_model(parse, folder, options)
-                                                    : build_graph(parse_message(bytes, parse), options);
+  Graph graph = onnx::looks_like_model(bytes) ? onnx::import_model(parse, folder, options)
+                                              : build_graph(parse_message(bytes, parse), options);
+  if (!options.weights.empty()) graph = with_weights(graph, Checkpoint(options.weights));
   return options.trainable ? thaw(graph) : graph;
 }
 

@@ -3,9 +3,12 @@
 #include <gradweave/ops/table.h>
 
 #include <cmath>
+#include <set>
 
+#include "checkpoint/conversion.h"
 #include "core/fail.h"
 #include "graph/copy.h"
+#include "graph/onnx/dtypes.h"
 #include "ops/identity.h"
 
 namespace gradweave {
@@ -102,6 +105,53 @@ Graph thaw(const Graph& graph) {
                          const Output old = node.output();
                          return variable(copy.target(), node.name() + '/', old.shape(), starting_at(node),
                                          {.dtype = old.dtype()});
+                       });
+  return copy.target();
+}
+
+Graph with_weights(const Graph& graph, const Checkpoint& checkpoint) {
+  if (!graph.variables().empty()) fail("it has variables, so leave `weights` off and restore them");
+  const detail::CheckpointReader& reader = detail::CheckpointReader::of(checkpoint);
+  const std::string source = checkpoint.prefix().string();
+  const std::vector<bool> weights = find_weights(graph);
+  std::map<int, Tensor> values;
+  std::set<std::string> taken;
+  for (const Node& node : graph.nodes()) {
+    const Conversion saved = Conversion::for_constant(reader, node, node.name());
+    if (saved.terms.empty()) {
+      if (!weights[node.id()]) continue;
+      fail(
+          "the checkpoint '{}' does not fit the model: it lacks the weight '{}'. An exporter may have folded "
+          "or "
+          "renamed that",
+          source, node.name());
+    }
+    const Output old = node.output();
+    if (const CheckpointEntry entry = saved.result(old.dtype());
+        entry.dtype != old.dtype() || entry.shape != old.shape()) {
+      fail("'{}' is {} {} in the model, but {} {} in the checkpoint '{}'", node.name(), old.dtype(),
+           old.shape(), entry.dtype, entry.shape, source);
+    }
+    values[node.id()] = saved.read(reader, old.dtype());
+    taken.insert(saved.terms[0]->key);
+  }
+  if (values.empty()) fail("the checkpoint '{}' names none of the model's constants", source);
+  for (const auto& [key, dtype, shape] : checkpoint.entries()) {
+    // Keys with slashes are not PyTorch's, and belong to an optimizer or to `fit`.
+    if (shape.rank() == 0 && is_floating(onnx::widened(dtype)) && !taken.contains(key) &&
+        key.find('/') == key.npos)
+      warn(fmt::format("the scalar '{}' of '{}' is left out; an ONNX model keeps its own scalars", key,
+                       source));
+  }
+
+  GraphCopy copy(graph, Graph({.seed = graph.seed()}));
+  copy.add_whole_model([&](const Node& node) { return values.contains(node.id()); },
+                       [&](const Node& node) {
+                         const Tensor& value = values.at(node.id());
+                         return copy.target()
+                             .add(builtin_op("Const"), {}, {{"dtype", value.dtype()}, {"value", value}},
+                                  node.name() + '/')
+                             .output();
                        });
   return copy.target();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gradweave/core/sources.h>
+#include <gradweave/summary/checkpoint.h>
 
 namespace gradweave {
 
@@ -16,5 +17,8 @@ inline Initializer starting_at(const Node& constant) {
 
 /// The same model with a variable for each weight.
 Graph thaw(const Graph& graph);
+
+/// The same model with the checkpoint's values for the constants that it names.
+Graph with_weights(const Graph& graph, const Checkpoint& checkpoint);
 
 }  // namespace gradweave

@@ -1,3 +1,5 @@
+#include <gradweave/gradweave.h>
+
 #include "files.h"
 
 namespace {
@@ -31,6 +33,35 @@ TEST_CASE("thawing a frozen model gives back its parameters, and not its statist
   const gw::Tensor result =
       gw::Session(thawed).run({{thawed.inputs()[0].tensor, rows}}, thawed.outputs()[0].tensor);
   CHECK(result.to_vector<float>() == model.predict(rows).to_vector<float>());
+}
+
+TEST_CASE("a frozen model takes another's weights with their statistics, which a restore warns of") {
+  const TempFolder folder;
+  const auto network = [](int64_t width) {
+    return gw::Sequential({4}, {gw::Dense(width), gw::BatchNorm(), gw::Dense(2)});
+  };
+  gw::Sequential model = network(3);
+  gw::export_graph(model.freeze(), folder / "model.pb");
+  const gw::Tensor rows = some_rows({8, 4});
+  model.compile(gw::Adam(), gw::loss::mean_squared_error());
+  model.fit({{"x", rows}, {"y", some_rows({8, 2})}}, {.verbose = false});
+  model.save_weights(folder / "tuned");
+  const auto with = [&](const char* weights) {
+    return gw::import_graph(folder / "model.pb", {.weights = folder / weights});
+  };
+  CHECK(gw::Model::from_frozen(with("tuned")).predict(rows).to_vector<float>() ==
+        gw::Model::from_frozen(model.freeze()).predict(rows).to_vector<float>());
+
+  network(5).save_weights(folder / "wider");
+  CHECK_THAT(error_of([&] { with("wider"); }), says("[4, 3] in the model, but float32 [4, 5]"));
+  gw::Sequential({4}, {gw::Dense(3)}).save_weights(folder / "shorter");
+  CHECK_THAT(error_of([&] { with("shorter"); }), says("lacks the weight 'sequential/"));
+
+  gw::Session thawed(gw::import_graph(folder / "model.pb", {.trainable = true}));
+  const CapturedWarnings warnings;
+  gw::restore(thawed, gw::Checkpoint(folder / "tuned"));
+  REQUIRE(warnings.messages.size() == 1);
+  CHECK_THAT(warnings.messages[0], says("batch_norm/moving_") && says("is a constant"));
 }
 
 TEST_CASE("a pretrained layer stays as it is while it is frozen, and trains once it is thawed") {

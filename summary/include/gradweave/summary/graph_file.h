@@ -22,6 +22,9 @@ struct ImportOptions {
   bool trainable = false;
   /// For a SavedModel. By default its only one, or else "serving_default".
   std::string signature = {};
+  /// A checkpoint or safetensors for an ONNX model or a frozen graph. It must have all weights, and replaces
+  /// each real constant that it names, batch norms' statistics too.
+  std::filesystem::path weights = {};
 };
 
 /// Reads an ONNX model, a SavedModel, a GraphDef or MetaGraphDef (binary or text), or the last graph of an

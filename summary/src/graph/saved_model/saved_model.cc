@@ -84,6 +84,7 @@ std::set<std::string> untrained_keys(const proto::SavedObjectGraph& objects, con
 
 Graph import_saved_model(std::string_view bytes, const std::optional<std::filesystem::path>& folder,
                          const ImportOptions& options) {
+  if (!options.weights.empty()) fail("a SavedModel has variables, so leave `weights` off and restore them");
   proto::MetaGraphDef message = graph_for_serving(bytes);
   proto::SignatureDef signature = chosen_signature(message, options.signature);
   const proto::SavedObjectGraph objects = message.object_graph_def();

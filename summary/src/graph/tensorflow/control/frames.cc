@@ -49,7 +49,7 @@ class FrameRaiser {
         input = name.is_control ? '^' + std::string(InputName(source->second).node) : source->second;
       }
       for (const std::string& control : awaited) {
-        added_bytes += sizeof(control) + control.size();
+        added_bytes += sizeof(std::string) + control.size();
         check_limit(&Limits::repeated_bytes, added_bytes, "handing control inputs on to the nodes of bodies");
         reader.add_input(control);
       }
