@@ -31,7 +31,7 @@ struct ImageSet {
 ///  - a CSV file with a column "label" (without a header, the first), whose last sixth becomes the test set.
 ///
 /// Pixels that are whole numbers up to 255 stay bytes in memory and are scaled to 0..1 in each batch. Other
-/// pixels are taken as they are.
+/// pixels, and a set that holds only 0 and 1, are taken as they are.
 ImageSet read_images(const std::filesystem::path& path, const ImageSetOptions& options = {});
 
 }  // namespace gradweave
