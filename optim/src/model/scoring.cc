@@ -2,6 +2,7 @@
 
 #include <gradweave/ops.h>
 
+#include <cmath>
 #include <utility>
 
 #include "core/fail.h"
