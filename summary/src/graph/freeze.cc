@@ -1,5 +1,4 @@
 #include <gradweave/core/sources.h>
-#include <gradweave/ops/table.h>
 #include <gradweave/summary/graph_file.h>
 
 #include "core/ancestors.h"
@@ -73,12 +72,7 @@ Graph freeze(Session& session, const std::vector<Output>& outputs) {
   }
   copy.add(
       kept, [](const Node& node) { return node.op().kind == OpKind::variable; },
-      [&](const Node& node) {
-        const Tensor& value = *next_value++;
-        return frozen
-            .add(builtin_op("Const"), {}, {{"dtype", value.dtype()}, {"value", value}}, node.name() + '/')
-            .output();
-      });
+      [&](const Node& node) { return shared_constant(frozen, *next_value++, node.name() + '/'); });
   copy.declare_ends(with_names(outputs));
   return frozen;
 }

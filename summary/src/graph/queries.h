@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gradweave/core/graph.h>
+#include <gradweave/ops/table.h>
 
 #include "core/control.h"
 #include "ops/identity.h"
@@ -18,6 +19,11 @@ inline std::vector<Node> nodes_of(const std::vector<Output>& tensors) {
   std::vector<Node> nodes;
   for (const Output& tensor : tensors) nodes.push_back(tensor.node());
   return nodes;
+}
+
+/// Like `constant`, but it shares the value, which nobody may change afterwards.
+inline Output shared_constant(const Graph& graph, const Tensor& value, std::string_view name = {}) {
+  return graph.add(builtin_op("Const"), {}, {{"dtype", value.dtype()}, {"value", value}}, name).output();
 }
 
 /// An input of the node that gives `result`, if that is of this type; else no tensor.

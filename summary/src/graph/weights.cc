@@ -1,7 +1,5 @@
 #include "graph/weights.h"
 
-#include <gradweave/ops/table.h>
-
 #include <cmath>
 #include <set>
 
@@ -9,7 +7,7 @@
 #include "core/fail.h"
 #include "graph/copy.h"
 #include "graph/onnx/dtypes.h"
-#include "ops/identity.h"
+#include "graph/queries.h"
 
 namespace gradweave {
 namespace {
@@ -92,7 +90,7 @@ std::vector<bool> find_weights(const Graph& graph) {
 
 Initializer starting_at(const Tensor& value) {
   return [value](const Graph& graph, const Shape&, DType dtype) {
-    return graph.add(builtin_op("Const"), {}, {{"dtype", dtype}, {"value", value.cast(dtype)}}).output();
+    return shared_constant(graph, value.cast(dtype));
   };
 }
 
@@ -147,11 +145,7 @@ Graph with_weights(const Graph& graph, const Checkpoint& checkpoint) {
   GraphCopy copy(graph, Graph({.seed = graph.seed()}));
   copy.add_whole_model([&](const Node& node) { return values.contains(node.id()); },
                        [&](const Node& node) {
-                         const Tensor& value = values.at(node.id());
-                         return copy.target()
-                             .add(builtin_op("Const"), {}, {{"dtype", value.dtype()}, {"value", value}},
-                                  node.name() + '/')
-                             .output();
+                         return shared_constant(copy.target(), values.at(node.id()), node.name() + '/');
                        });
   return copy.target();
 }

@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "graph/queries.h"
+
 namespace gradweave::onnx {
 
 Output Value::read(const Graph& graph) {
   if (sequence) fail("it takes a tensor, not a sequence");
   if (tensor) return tensor;
   const Scope scope = graph.scope(path.empty() && !graph.scope_path().empty() ? graph.scope_path() : "/");
-  return tensor = graph.add(builtin_op("Const"), {}, {{"dtype", constant.dtype()}, {"value", constant}}, path)
-                      .output();
+  return tensor = shared_constant(graph, constant, path);
 }
 
 Value& Call::value(size_t input) const {
