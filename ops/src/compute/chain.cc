@@ -56,7 +56,7 @@ int MapChain::add_input(DType dtype, StridedView view) {
 
 int MapChain::add_link(Link link, DType dtype, bool is_per_row) {
   for (const Link& known : links_) {
-    if (known.kind == link.kind && known.loop == link.loop && known.reduce.rows == link.reduce.rows &&
+    if (known.kind == link.kind && known.loop == link.loop && known.rows == link.rows &&
         known.operands == link.operands && operands_[known.result].dtype == dtype) {
       return known.result;
     }
@@ -78,16 +78,16 @@ int MapChain::add_map(const Map& map, std::span<const int> operands, DType resul
 
 int MapChain::add_row_reduction(const char* op, int operand) {
   const DType dtype = operands_[operand].dtype;
-  return add_link({.kind = Link::reduction,
-                   .reduce = kernel_table().find_reduction(op, dtype),
+  return add_link({.kind = Link::by_rows,
+                   .rows = kernel_table().find_reduction(op, dtype).rows,
                    .operands = {operand, operand, operand}},
                   dtype, true);
 }
 
 int MapChain::add_spread(int operand) {
   const DType dtype = operands_[operand].dtype;
-  return add_link({.kind = Link::spread,
-                   .fill = kernel_table().find_spread(dtype),
+  return add_link({.kind = Link::by_rows,
+                   .rows = kernel_table().find_spread(dtype),
                    .operands = {operand, operand, operand}},
                   dtype, false);
 }
@@ -245,8 +245,7 @@ void MapChain::run(std::span<void* const> inputs, std::span<void* const> outputs
           link.loop.function(operands.data(), result, count[operands_[link.result].is_per_row],
                              link.loop.parameter);
           break;
-        case Link::reduction: link.reduce.rows(operands[0], result, count[1], width_); break;
-        case Link::spread: link.fill(operands[0], result, count[1], width_); break;
+        case Link::by_rows: link.rows(operands[0], result, count[1], width_); break;
       }
     }
     for (const Port& port : outputs_) {

@@ -73,10 +73,10 @@ class MapChain {
     bool repeats = false;
   };
   struct Link {
-    enum Kind { map, reduction, spread, column_sum } kind;
+    enum Kind { map, by_rows, column_sum } kind;
     Map loop;
-    kernels::Reduction reduce;
-    kernels::SpreadFunction fill;
+    /// A reduction or a spread.
+    kernels::RowFunction rows;
     std::array<int, 3> operands;
     int result;
   };

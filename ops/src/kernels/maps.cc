@@ -49,6 +49,14 @@ void leak(const void* const* inputs, void* output, int64_t count, double slope) 
   }
 }
 
+template <class T>
+void divide_by(const void* const* inputs, void* output, int64_t count, double number) {
+  const auto* x = static_cast<const T*>(inputs[0]);
+  const auto divisor = static_cast<T>(number);
+#pragma omp simd
+  for (int64_t index = 0; index < count; ++index) static_cast<T*>(output)[index] = x[index] / divisor;
+}
+
 float floor_of(float x) { return __builtin_floorf(x); }
 double floor_of(double x) { return __builtin_floor(x); }
 float nearest(float x) { return __builtin_rintf(x); }
@@ -80,6 +88,7 @@ MapFunction find_for_any_type(const char* op) {
 template <class T>
 MapFunction find_for_reals(const char* op) {
   if (is(op, "RealDiv") || is(op, "Div")) return map([](T a, T b) -> T { return a / b; });
+  if (is(op, "DivideBy")) return divide_by<T>;
   if (is(op, "DivNoNan")) return map([](T a, T b) -> T { return b == 0 ? 0 : a / b; });
   if (is(op, "MulNoNan")) return map([](T a, T b) -> T { return b == 0 ? 0 : a * b; });
   if (is(op, "FloorDiv")) return map([](T a, T b) -> T { return floor_of(a / b); });

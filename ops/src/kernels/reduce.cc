@@ -62,8 +62,8 @@ void spread(const void* values, void* rows, int64_t count, int64_t length) {
   }
 }
 
-SpreadFunction find_spread(DType dtype) {
-  return for_dtype(dtype, []<class T>(T) -> SpreadFunction { return spread<T>; });
+RowFunction find_spread(DType dtype) {
+  return for_dtype(dtype, []<class T>(T) -> RowFunction { return spread<T>; });
 }
 
 template <class T>

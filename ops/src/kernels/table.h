@@ -7,18 +7,19 @@
 
 namespace gradweave::kernels {
 
-/// Applies an element-wise op. The output may be one of the inputs. `parameter` is LeakyRelu's slope.
+/// Applies an element-wise op. The output may be one of the inputs. `parameter` is LeakyRelu's slope, or the
+/// divisor of DivideBy, which turns a sum into a mean.
 using MapFunction = void (*)(const void* const* inputs, void* output, int64_t count, double parameter);
 
+/// Works on `count` consecutive rows.
+using RowFunction = void (*)(const void* input, void* output, int64_t count, int64_t length);
+
 struct Reduction {
-  /// One result for each of `count` consecutive rows.
-  void (*rows)(const void* input, void* output, int64_t count, int64_t length) = nullptr;
+  /// One result for each row.
+  RowFunction rows = nullptr;
   /// One result for each of `width` columns, from `count` rows that lie `stride` apart.
   void (*columns)(const void* input, void* output, int64_t count, int64_t width, int64_t stride) = nullptr;
 };
-
-/// Fills each of `count` consecutive rows with its own value.
-using SpreadFunction = void (*)(const void* values, void* rows, int64_t count, int64_t length);
 
 /// An optimizer's rule. `state` is the variable and its slots; `scalars` are the op's other inputs in order.
 using UpdateFunction = void (*)(void* const* state, const void* gradient, const double* scalars,
@@ -159,7 +160,8 @@ struct Table {
   MapFunction (*find_map)(const char* op, DType dtype);
   MapFunction (*find_cast)(DType from, DType to);
   Reduction (*find_reduction)(const char* op, DType dtype);
-  SpreadFunction (*find_spread)(DType dtype);
+  /// It fills each row with its own value.
+  RowFunction (*find_spread)(DType dtype);
   UpdateFunction (*find_update)(const char* op, DType dtype);
   RealKernels<float> float32;
   RealKernels<double> float64;

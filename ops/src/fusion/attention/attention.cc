@@ -83,8 +83,7 @@ struct Result {
 
 /// A mask that is computed from smaller values, such as a causal one from two ranges, is made a block at a
 /// time.
-AttentionMask read_mask(plan::Rewriter& rewriter, const Value& mask, const Shape& batch,
-                        std::vector<Value>& inputs) {
+AttentionMask read_mask(const Value& mask, const Shape& batch, std::vector<Value>& inputs) {
   AttentionMask found{matrices(StridedView::axes_of(mask.shape), false, batch), inputs.size(), std::nullopt};
   if (mask.shape.rank() < 2 || mask.shape[-2] == 1) found.rows.row_stride = 0;
   const int64_t count = mask.shape.size();
@@ -107,7 +106,7 @@ AttentionMask read_mask(plan::Rewriter& rewriter, const Value& mask, const Shape
   }
   std::ranges::sort(maps, {}, [](const Step* step) { return std::pair(step->position, step->id); });
   ChainBuilder builder({count, mask.shape[-1]});
-  for (const Step* step : maps) builder.add(rewriter, *step);
+  for (const Step* step : maps) builder.add(*step);
   builder.chain.add_output(builder.operand(mask, mask.shape), 0, StridedView::whole(DType::float32, count));
   inputs.insert(inputs.end(), builder.inputs.begin(), builder.inputs.end());
   found.chain = std::move(builder.chain);
@@ -144,7 +143,7 @@ void fuse_attention(plan::Rewriter& rewriter) {
                       found->q.width() >= least_rounded_width ? &wanted : &real_format()};
   const Value mask = found->subtracts_mask ? add_op(rewriter, "Neg", {found->mask}) : found->mask;
   const auto with_mask = [&](std::vector<Value>& sources) {
-    if (mask) attention.mask = read_mask(rewriter, mask, batch, sources);
+    if (mask) attention.mask = read_mask(mask, batch, sources);
     return attention;
   };
 

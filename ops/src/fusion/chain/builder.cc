@@ -9,7 +9,7 @@ namespace gradweave {
 
 using plan::Value;
 
-void ChainBuilder::add(plan::Rewriter& rewriter, const plan::Step& step) {
+void ChainBuilder::add(const plan::Step& step) {
   const TensorInfo& output = step.outputs[0];
   if (is_map(step)) {
     SmallVector<int, 3> operands;
@@ -20,9 +20,8 @@ void ChainBuilder::add(plan::Rewriter& rewriter, const plan::Step& step) {
   int result = chain.add_row_reduction(step.type == "Max" ? "Max" : "Sum",
                                        operand(step.inputs[0], step.inputs[0].shape));
   if (step.type == "Mean") {
-    const Value terms = add_number(rewriter, static_cast<double>(shape_.width), output.dtype);
-    result = chain.add_map({kernel_table().find_map("RealDiv", output.dtype)},
-                           std::array{result, operand(terms, output.shape)}, output.dtype);
+    const Map divide{kernel_table().find_map("DivideBy", output.dtype), static_cast<double>(shape_.width)};
+    result = chain.add_map(divide, std::array{result}, output.dtype);
   }
   results_.push_back({&step, result});
 }

@@ -14,7 +14,7 @@ class ChainBuilder {
   }
 
   /// For a map, a row map or a row reduction. Those that it reads come first.
-  void add(plan::Rewriter& rewriter, const plan::Step& step);
+  void add(const plan::Step& step);
   /// The operand that holds the value, broadcast to `to`.
   int operand(const plan::Value& value, const Shape& to);
 

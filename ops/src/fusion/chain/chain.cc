@@ -33,7 +33,7 @@ void fuse_chain(plan::Rewriter& rewriter) {
   if (std::ranges::none_of(members.steps, [](const Step* member) { return is_map(*member); })) return;
 
   ChainBuilder builder(members.shape);
-  for (const Step* step : steps_to_repeat(members)) builder.add(rewriter, *step);
+  for (const Step* step : steps_to_repeat(members)) builder.add(*step);
   std::vector<Step*> results;
   Infos outputs;
   std::string name;
@@ -47,7 +47,7 @@ void fuse_chain(plan::Rewriter& rewriter) {
     } else if (role == ChainRole::column_sum) {
       builder.chain.add_column_sums(builder.operand(member->inputs[0], member->inputs[0].shape), output);
     } else {
-      builder.add(rewriter, *member);
+      builder.add(*member);
       int inner_uses = 0;
       for (const Step* reader : members.steps)
         inner_uses += static_cast<int>(std::ranges::count(reader->inputs, member, &Value::step));
