@@ -33,6 +33,12 @@ struct Min {
   static T combine(T a, T b) { return strict_min(a, b); }
 };
 
+template <class Rule, int count, class T>
+void combine(const T* a, const T* b, T* result) {
+#pragma omp simd
+  for (int index = 0; index < count; ++index) result[index] = Rule::combine(a[index], b[index]);
+}
+
 /// Keeps 16 partial results, which the compiler holds in vectors, and folds them in halves.
 template <class Rule, class T>
 T reduce_row(const T* row, int64_t length) {
@@ -42,10 +48,14 @@ T reduce_row(const T* row, int64_t length) {
   if (length >= ways) {
     T partial[ways];
     for (int way = 0; way < ways; ++way) partial[way] = row[way];
-    for (done = ways; done + ways <= length; done += ways) {
-#pragma omp simd
-      for (int way = 0; way < ways; ++way) partial[way] = Rule::combine(partial[way], row[done + way]);
+    // In a long row four vectors meet each other first, so that less waits for the partial results.
+    for (done = ways; length > 256 && done + 4 * ways <= length; done += 4 * ways) {
+      T pairs[2 * ways];
+      combine<Rule, 2 * ways>(row + done, row + done + 2 * ways, pairs);
+      combine<Rule, ways>(pairs, pairs + ways, pairs);
+      combine<Rule, ways>(partial, pairs, partial);
     }
+    for (; done + ways <= length; done += ways) combine<Rule, ways>(partial, row + done, partial);
 #pragma GCC unroll 4
     for (int half = ways / 2; half > 0; half /= 2) {
       for (int way = 0; way < half; ++way) partial[way] = Rule::combine(partial[way], partial[way + half]);

@@ -113,6 +113,23 @@ TEST_CASE("sums of millions of float32 do not drift, along any axis") {
   CHECK(session.run({{x, tenths}}, gw::reduce_mean(x)).item<double>() == Approx(0.1).epsilon(1e-5));
 }
 
+TEST_CASE("a reduction sees every place of a long row, and a NaN in it") {
+  constexpr int length = 371;
+  const auto on_diagonal = [](Bench& value, float number) {
+    Floats rows(size_t{length} * length, 1);
+    for (size_t place = 0; place < rows.size(); place += length + 1) rows[place] = number;
+    return value.feed({length, length}, rows);
+  };
+  Bench value;
+  const Output threes = on_diagonal(value, 3), nans = on_diagonal(value, NAN);
+  CHECK(value(gw::reduce_sum(threes, 1)) == Floats(length, length + 2));
+  CHECK(value(gw::reduce_prod(threes, 1)) == Floats(length, 3));
+  CHECK(value(gw::reduce_max(threes, 1)) == Floats(length, 3));
+  CHECK(value(gw::reduce_min(-threes, 1)) == Floats(length, -3));
+  for (const Output& extreme : {gw::reduce_max(nans, 1), gw::reduce_min(nans, 1)})
+    CHECK(value(gw::cast(gw::equal(extreme, extreme), DType::float32)) == Floats(length, 0));
+}
+
 TEST_CASE("small results keep their digits") {
   using Unary = Output (*)(const Output&, std::string_view);
   const auto at = [](Unary op, float x) {
