@@ -27,7 +27,7 @@ GROUP, BAR, GAP, BASE, TALLEST = 84, 16, 30, 210, 130
 def milliseconds() -> dict[str, dict[str, float]]:
     """By workload and runner."""
     section = PAGE.read_text().partition("### Today's architectures")[2]
-    head, _, *rows = (re.split(r" *\| *", line)[1:-2] for line in section.split("\n\n")[2].splitlines())
+    head, _, *rows = (re.split(r" *\| *", line)[1:-3] for line in section.split("\n\n")[2].splitlines())
     return {
         name: {runner: float(cell) for runner, cell in zip(head[1:], cells, strict=True) if cell}
         for name, *cells in rows
