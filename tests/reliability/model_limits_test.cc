@@ -1,5 +1,5 @@
 // Small models that stand for huge ones, through functions, loops and data that is named again.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/text_format.h>
 #include <gradweave/gradweave.h>
 #include <gradweave/proto/onnx.pb.h>

@@ -7,6 +7,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <catch2/matchers/catch_matchers_vector.hpp>
 using Catch::Approx;
 inline auto says(const std::string& text) { return Catch::Matchers::ContainsSubstring(text); }
 #else

@@ -2,6 +2,7 @@
 // identity.
 #include <gradweave/gradweave.h>
 
+#include <cmath>
 #include <thread>
 
 #include "files.h"

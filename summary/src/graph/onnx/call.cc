@@ -1,6 +1,6 @@
 #include "graph/onnx/call.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "graph/queries.h"
 
